@@ -1,0 +1,130 @@
+package cache
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+)
+
+// hugePage is the most that one write to a mapping can make the file system allocate.
+const hugePage = 2 << 20
+
+var errFull = syscall.ENOSPC
+
+func isFull(err error) bool { return errors.Is(err, errFull) || errors.Is(err, syscall.EDQUOT) }
+
+// tail follows the newest of a series of numbered files, which is the one that Badger writes.
+type tail struct {
+	dir, suffix string
+	digits      int
+	number      int
+	file        *os.File // Opened by the first reserve.
+	reserved    int64
+}
+
+func newTail(dir, suffix string) tail {
+	t := tail{dir: dir, suffix: suffix}
+	for _, path := range filesIn(dir, suffix) {
+		digits := strings.TrimSuffix(filepath.Base(path), suffix)
+		if n, _ := strconv.Atoi(digits); n > t.number {
+			t.number, t.digits = n, len(digits)
+		}
+	}
+	return t
+}
+
+func (t *tail) path(number int) string {
+	return filepath.Join(t.dir, fmt.Sprintf("%0*d%s", t.digits, number, t.suffix))
+}
+
+// reserve allocates the first n bytes of a file that must still be in place and size bytes long.
+func (t *tail) reserve(n, size int64) error {
+	path := t.path(t.number)
+	info, err := os.Stat(path)
+	if err != nil {
+		return err
+	}
+	if info.Size() != size {
+		return fmt.Errorf("%s has changed size", path)
+	}
+	if t.file == nil {
+		if t.file, err = os.OpenFile(path, os.O_WRONLY, 0); err != nil {
+			return err
+		}
+	}
+	if n = min((n+hugePage-1)&^(hugePage-1), size); n > t.reserved {
+		if err := allocate(t.file, t.reserved, n-t.reserved); err != nil {
+			return err
+		}
+		t.reserved = n
+	}
+	return nil
+}
+
+// advance moves on to the next file if Badger has.
+func (t *tail) advance() bool {
+	if _, err := os.Stat(t.path(t.number + 1)); err != nil {
+		return false
+	}
+	t.close()
+	t.number, t.reserved = t.number+1, 0
+	return true
+}
+
+func (t *tail) close() {
+	if t.file != nil {
+		_ = t.file.Close()
+		t.file = nil
+	}
+}
+
+// appending runs write, which adds at most n bytes to the log and returns the last value's view,
+// once the disk has given the room. A full disk is then an error here and not a signal there.
+func (f *files) appending(n int64, write func() (last []byte, err error)) error {
+	if free, _ := diskSpace(f.dir); f.frozen || free >= 0 && free < f.margin+n {
+		return errFull
+	}
+	f.watcher.expect(f.log.number, modified)
+	defer f.watcher.expect(0, 0)
+	if err := f.journal.reserve(2*f.memTable, 2*f.memTable); err != nil {
+		return err
+	}
+	start := f.logEnd
+	if err := f.log.reserve(start+n+entryOverhead, 2*f.logFile); err != nil {
+		return err
+	}
+	last, err := write()
+	if err != nil {
+		return err
+	}
+	f.logEnd += n
+	if f.logMapping != nil {
+		f.logEnd = int64(address(last)-address(f.logMapping)) + int64(len(last))
+	}
+	// Badger waits for the disk when it finishes a log file, so the disk had better start now.
+	startWriteback(f.log.file, start&^(hugePage-1), f.logEnd&^(hugePage-1))
+	f.journal.advance()
+	f.watcher.expect(f.log.number, modified|closed)
+	if f.log.advance() {
+		f.logEnd, f.logMapping = 0, nil
+	}
+	return nil
+}
+
+// advise tells the kernel how to map the logs, whenever that changes or there is a new one.
+func (f *files) advise(hugePages bool) {
+	if f.logMapping != nil && hugePages == f.hugePages {
+		return
+	}
+	f.hugePages = hugePages
+	for name, mapping := range logMappings(f.dir) {
+		useHugePages(mapping, hugePages)
+		if name == filepath.Base(f.log.path(f.log.number)) {
+			f.logMapping = mapping
+		}
+	}
+}
