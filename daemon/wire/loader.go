@@ -104,3 +104,17 @@ type Met struct {
 	Digest   string   `json:"digest"`
 	Warnings []string `json:"warnings,omitempty"`
 }
+
+// Warm fills the cache with the shards of Ranks.
+type Warm struct {
+	Load
+	Ranks     []int `json:"ranks"`
+	WorldSize int   `json:"world_size"`
+}
+
+// Warmed counts the samples of those shards: all, those now in the cache, and unreadable ones.
+type Warmed struct {
+	Samples int `json:"samples"`
+	Cached  int `json:"cached"`
+	Bad     int `json:"bad"`
+}

@@ -19,6 +19,9 @@ const (
 	WindowBytes = 8 << 20
 )
 
+// MaxPrefetch is the most that Open.Prefetch may be.
+const MaxPrefetch = 1024
+
 // Open starts an endless stream of batches at a position. The stream's subject is the request's reply subject.
 type Open struct {
 	Load

@@ -6,6 +6,7 @@ package wire
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"time"
 )
@@ -25,7 +26,15 @@ const (
 	VerbNames    = "names"    // Names, NameList
 	VerbMeet     = "meet"     // Meet, Met
 	VerbOpen     = "open"     // Open, Opened; the reply subject then carries the stream
+	VerbWarm     = "warm"     // Warm, Warmed
+	VerbStatus   = "status"   // an empty object, status.Status
+	VerbStop     = "stop"     // Stop, an empty object; the same in every protocol, so that an old daemon can be replaced
 )
+
+// Stop ends a daemon. Key is the content of the file "stop.key" in its home, which only its owner can read.
+type Stop struct {
+	Key string `json:"key"`
+}
 
 // Address is the content of daemon.json in a ready daemon's home. The NATS token is in the file "token" beside it.
 type Address struct {
@@ -35,6 +44,8 @@ type Address struct {
 	PID      int    `json:"pid"`
 	URL      string `json:"url"`     // nats://127.0.0.1:PORT
 	Subject  string `json:"subject"` // the prefix of this daemon's verbs
+	// OnDemand marks a daemon that a client started. It gives way to "shardfeed serve".
+	OnDemand bool `json:"on_demand,omitempty"`
 }
 
 // Message is everything that a daemon sends, chunks apart. Exactly one member is set.
@@ -77,3 +88,14 @@ func (e *Error) Error() string { return e.Message }
 func Errorf(kind ErrorKind, format string, args ...any) *Error {
 	return &Error{kind, fmt.Sprintf(format, args...)}
 }
+
+// AsError returns the Error that err wraps, or else err's text as a DaemonError.
+func AsError(err error) *Error {
+	if e, ok := errors.AsType[*Error](err); ok {
+		return e
+	}
+	return &Error{DaemonError, err.Error()}
+}
+
+// IsGone reports whether err says to ask again.
+func IsGone(err error) bool { return err != nil && AsError(err).Kind == Gone }
