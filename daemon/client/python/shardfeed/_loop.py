@@ -1,0 +1,77 @@
+"""Which epoch each `for` loop reads."""
+
+import weakref
+from collections.abc import Callable
+
+from ._feed import Position
+from ._layout import Batch
+from .errors import Error
+
+
+class Loop:
+    """One epoch's iterator. It is no generator, so it survives a KeyboardInterrupt."""
+
+    def __init__(self, take: Callable[["Loop"], Batch]) -> None:
+        self._take = take
+        self.begun = self.ended = False
+
+    def __iter__(self) -> "Loop":
+        return self
+
+    def __next__(self) -> Batch:
+        if self.ended:
+            raise StopIteration
+        return self._take(self)
+
+
+class Place:
+    """A loader's position, and the loop, if any, that has read part of its epoch.
+
+    A loop claims its epoch with its first batch and not before, because frameworks make iterators that they never
+    use, and choose the epoch after making one.
+    """
+
+    def __init__(self, position: Position) -> None:
+        self.position = position
+        self._loaded: Position | None = None
+        self._reader: weakref.ref[Loop] | None = None
+
+    def start_loop(self) -> None:
+        """Leaves the rest of a broken-off epoch behind."""
+        if self._reader:
+            self.move(Position(self.position.epoch + 1))
+
+    def upcoming(self) -> Position:
+        """Returns the position of the batch that comes next: after a `break`, the next epoch's first."""
+        return Position(self.position.epoch + 1) if self._reader and self._reader() is None else self.position
+
+    def set_epoch(self, epoch: int) -> None:
+        if self._loaded and self._loaded.epoch == epoch:
+            self.position = self._loaded
+        elif self._reader or epoch != self.position.epoch:
+            self.move(Position(epoch))
+
+    def load(self, saved: Position, resumed: Position) -> None:
+        """Takes a saved position, and the one that it amounts to, which is in the next epoch if no steps are left."""
+        self.move(resumed)
+        self._loaded = saved
+
+    def move(self, position: Position) -> None:
+        self.position, self._reader, self._loaded = position, None, None
+
+    def check(self, loop: Loop) -> None:
+        """Raises if something else has moved the position since a loop's last batch."""
+        if not self._reader or self._reader() is not loop:
+            raise Error(
+                "this loop was overtaken by another loop, set_epoch or load_state_dict on the same loader; "
+                "use peek() to look at a batch, or a second loader for a second loop"
+            )
+
+    def advance(self, loop: Loop, position: Position, *, last: bool) -> None:
+        if last:
+            self.move(position)
+        elif loop.begun:
+            self.position = position
+        else:
+            self.position, self._reader, self._loaded = position, weakref.ref(loop), None
+        loop.begun, loop.ended = True, last
