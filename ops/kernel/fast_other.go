@@ -1,3 +1,5 @@
+//go:build !amd64
+
 package kernel
 
 import "github.com/shardfeed/shardfeed/ops/sample"
