@@ -1,0 +1,3 @@
+package unfilter
+
+func (s *Scratch) rows(dst, src []byte, stride, pixel int) { s.rowsGeneric(dst, src, stride, pixel) }
