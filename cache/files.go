@@ -43,14 +43,18 @@ type files struct {
 type sizes struct {
 	logFile  int64
 	memTable int64
+	commit   int64
+	value    int64 // The largest that is admitted.
 	margin   int64 // Free bytes left for Badger's index files and for others on the disk.
 }
 
-func (s *Store) logSize() int64 { return min(max(s.budget, 1<<20), 256<<20) }
-
-func (s *Store) sizes(disk int64) sizes {
-	memTable := min(max(min(s.budget, disk)/256, 1<<20), 8<<20)
-	return sizes{logFile: s.logSize(), memTable: memTable, margin: 2*memTable + min(disk/20, 1<<30)}
+func sizesFor(budget, disk int64) (s sizes) {
+	s.logFile = min(max(budget, 1<<20), 256<<20)
+	s.memTable = min(max(min(budget, disk)/256, 1<<20), 8<<20)
+	s.margin = 2*s.memTable + min(disk/20, 1<<30)
+	// A commit ends with the value that passes its size, and must be smaller than a log file.
+	s.commit, s.value = min(s.memTable, s.logFile/4), s.logFile/2
+	return s
 }
 
 func openFiles(v *volume) (*files, error) {
@@ -62,8 +66,8 @@ func openFiles(v *volume) (*files, error) {
 	} else if err := s.root.makeVolume(v.dir); err != nil {
 		return nil, err
 	}
-	free, total := diskSpace(v.dir)
-	f := &files{dir: v.dir, sizes: s.sizes(total)}
+	free, _ := diskSpace(v.dir)
+	f := &files{dir: v.dir, sizes: s.sizes}
 	f.frozen = free < f.margin+3*f.memTable
 	// Opening writes out the journals that a crash left.
 	if free < 4*f.memTable || f.frozen && !v.inherited {

@@ -34,6 +34,7 @@ type Store struct {
 	log    *slog.Logger
 	root   *root
 	budget int64
+	sizes  sizes
 	memory int64 // What this process's cgroup, or else the machine, offers.
 
 	used    atomic.Int64 // Counts pending values too.
@@ -65,13 +66,14 @@ func Open(c Config) (*Store, error) {
 	for _, dir := range root.volumes() {
 		s.adopt(dir)
 	}
+	free, total := diskSpace(root.path)
 	if s.budget < 0 {
-		free, _ := diskSpace(root.path)
 		s.budget = defaultBudget(free+s.used.Load(), s.memory)
 	}
 	if !viewsAreStable {
 		s.budget = 0
 	}
+	s.sizes = sizesFor(s.budget, total)
 	for s.used.Load() > s.budget && s.evictOldest() {
 	}
 	return s, nil

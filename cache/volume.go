@@ -216,10 +216,14 @@ func (v *volume) close() bool {
 			done <- v.inherited
 		}
 	}()
+	timeout := closeTimeout
+	if v.broken.Load() {
+		timeout = time.Second // Badger keeps a log locked for ever after reading a damaged entry header.
+	}
 	select {
 	case ok := <-done:
 		return ok
-	case <-time.After(closeTimeout):
+	case <-time.After(timeout):
 		return false
 	}
 }

@@ -10,7 +10,6 @@ import (
 )
 
 const (
-	maxCommitBytes = 8 << 20
 	// Few enough for one Badger transaction, whose values all go to one log file.
 	maxCommitEntries = 1024
 	// A commit has a fixed cost, so a short queue gets a moment to grow.
@@ -48,7 +47,7 @@ const (
 // offer queues a value unless that would leave more than limit bytes pending.
 func (v *volume) offer(key Key, value []byte, limit int64) verdict {
 	s, n := v.db.store, cost(value)
-	if len(value) == 0 || n > min(s.budget, s.logSize()/2) {
+	if len(value) == 0 || n > min(s.budget, s.sizes.value) {
 		return refused
 	}
 	if v.lastCost.Load() != n {
@@ -122,8 +121,7 @@ func (q *queue) take(limit int64) (batch []item, bytes int64) {
 func (v *volume) write() {
 	s, q, t := v.db.store, &v.queue, v.index()
 	for {
-		// With values of at most half a log file, a commit is smaller than a whole one.
-		batch, bytes := q.take(min(maxCommitBytes, s.logSize()/4))
+		batch, bytes := q.take(s.sizes.commit)
 		if len(batch) == 0 {
 			return
 		}
