@@ -1,6 +1,7 @@
 package home
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,7 +21,7 @@ import (
 const (
 	// supervisorGrace can be short, because a supervisor's daemon replaces one that was started on demand.
 	supervisorGrace = 2 * time.Second
-	// ownerGrace is how long a user waits for a shared daemon, which only its owner can start.
+	// ownerGrace is how long a client waits for a daemon that it cannot start itself.
 	ownerGrace = 20 * time.Second
 )
 
@@ -28,6 +29,7 @@ const (
 // race here. It marks all of the process's descriptors close-on-exec, so it belongs in a short-lived command.
 func (d Dir) Start(ctx context.Context, program string) (wire.Address, error) {
 	lastHeld := time.Now()
+	var failure error // of a start with saved settings, which may work only where the supervisor runs them
 	for {
 		addr, err := d.ready()
 		switch {
@@ -39,13 +41,17 @@ func (d Dir) Start(ctx context.Context, program string) (wire.Address, error) {
 			if time.Since(lastHeld) > ownerGrace {
 				return addr, fmt.Errorf("%w, which belongs to another user: ask them to start it, or set SHARDFEED_HOME to a folder of your own", err)
 			}
+		case failure != nil:
+			if time.Since(lastHeld) > ownerGrace {
+				return addr, failure
+			}
 		case !d.hasSettings() || time.Since(lastHeld) > supervisorGrace:
-			if err := d.launchAlone(ctx, program); err != nil {
-				return addr, err
+			if failure = d.launchAlone(ctx, program); failure != nil && !d.hasSettings() {
+				return addr, failure
 			}
 		}
 		if !pause(ctx) {
-			return addr, err
+			return addr, cmp.Or(failure, err)
 		}
 	}
 }
@@ -111,7 +117,8 @@ func (d Dir) serveCommand(program string) *exec.Cmd {
 		cmd.Args = append(cmd.Args, "--config", d.path(settingsFile))
 	}
 	cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool {
-		return strings.HasPrefix(v, "NOTIFY_SOCKET=") || saved && strings.HasPrefix(v, "SHARDFEED_")
+		secret := strings.HasPrefix(v, "SHARDFEED_NATS_PASSWORD=") || strings.HasPrefix(v, "SHARDFEED_NATS_TOKEN=")
+		return strings.HasPrefix(v, "NOTIFY_SOCKET=") || saved && strings.HasPrefix(v, "SHARDFEED_") && !secret
 	})
 	return cmd
 }

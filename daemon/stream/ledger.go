@@ -8,12 +8,13 @@ import (
 
 // Stats says how far the worker has come, which is behind what the daemon has made.
 type Stats struct {
-	Epoch, Step int     // of the next batch that the worker will take
-	Batches     int64   // taken
-	Ready       int64   // sent and not yet taken
-	Waited      float64 // seconds, as the worker reports them
-	Prefetch    int
-	Bytes       int // of all slots
+	Epoch    int     `json:"epoch"` // with Step, the next batch that the worker will take
+	Step     int     `json:"step"`
+	Batches  int64   `json:"batches"` // taken
+	Ready    int64   `json:"ready"`   // sent and not yet taken
+	Waited   float64 `json:"waited"`  // seconds, as the worker reports them
+	Prefetch int     `json:"prefetch"`
+	Bytes    int     `json:"bytes"` // of all slots
 }
 
 // Stats may be called at any time.

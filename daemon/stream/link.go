@@ -32,6 +32,8 @@ type Link struct {
 
 	mu   sync.Mutex
 	beat wire.Beat
+	// waiting makes each beat count as progress.
+	waiting bool
 }
 
 // Attend starts to answer a request whose reply subject is given.
@@ -57,7 +59,14 @@ func (l *Link) Abort(cause error) { l.cancel(cause) }
 func (l *Link) Progress(beat wire.Beat) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.beat = beat
+	l.beat, l.waiting = beat, false
+}
+
+// Waiting announces a wait that the daemon itself bounds. It holds off the client's timeout, whose error would say less.
+func (l *Link) Waiting(doing string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.beat.Doing, l.beat.Total, l.waiting = doing, 0, true
 }
 
 // Reply sends the request's result.
@@ -109,6 +118,9 @@ func (l *Link) keepBeating() {
 		case <-ticker.C:
 		}
 		l.mu.Lock()
+		if l.waiting {
+			l.beat.Done++
+		}
 		beat := l.beat
 		l.mu.Unlock()
 		if s := l.stream.Load(); s != nil {

@@ -144,7 +144,7 @@ func (s *Stream) deliver(started <-chan filling) error {
 
 func (s *Stream) sendChunks(seq int64, slot []byte) error {
 	prefix := s.link.subject + "." + strconv.FormatInt(seq, 10) + "."
-	size := min(wire.ChunkBytes, int(s.link.conn.MaxPayload()))
+	size := min(wire.ChunkBytes, int(s.link.conn.MaxPayload())/2)
 	for offset := 0; offset < len(slot); offset += size {
 		chunk := slot[offset:min(offset+size, len(slot))]
 		s.sentBytes += int64(len(chunk))

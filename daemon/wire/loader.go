@@ -96,6 +96,8 @@ type Meet struct {
 	// Inferred says that the job's name came from the launcher, so that missing ranks are only a warning.
 	Inferred bool    `json:"inferred"`
 	Timeout  float64 `json:"timeout"` // seconds
+	// LocalSize is the number of the job's ranks on this host, if the launcher tells.
+	LocalSize int `json:"local_size,omitempty"`
 }
 
 // Met ends a meeting.
