@@ -62,6 +62,12 @@ def check_process_group(seat: Seat) -> None:
         )
 
 
+def local_size() -> int:
+    """Returns how many of the launch's ranks run on this host, or 0 if the launcher does not say."""
+    names = ("LOCAL_WORLD_SIZE", "HOROVOD_LOCAL_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE")
+    return next((int(size) for name in names if (size := os.environ.get(name, "")).isdecimal()), 0)
+
+
 def next_name(seat: Seat) -> str:
     """Numbers a job's loaders in the order in which they meet."""
     return str(next(_meetings[seat.job, seat.rank]))

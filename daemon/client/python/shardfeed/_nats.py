@@ -98,7 +98,7 @@ class Connection:
             return False
 
     def head(self, wait: Wait) -> tuple[bytes, int]:
-        """Waits for a message, and returns its size and what its subject adds to the inbox. The body must be read next."""
+        """Waits for a message, and returns what its subject adds to the inbox and the size of the body that follows."""
         while True:
             line = self._line(wait)
             if line.startswith(b"MSG "):

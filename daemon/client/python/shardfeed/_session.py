@@ -45,7 +45,7 @@ class Session:
         return self._daemon.ask("describe", request, self._options.timeout)
 
     def seat(self) -> _launcher.Seat:
-        """Returns the seat, for good. Until now a model could be sized from the data before its process group existed."""
+        """Fixes the seat. That is put off so that a model can be sized from the data before its process group exists."""
         options = self._options
         if not self._seated:
             self._seat = _launcher.find_seat(options.rank, options.world_size, options.job)
@@ -64,6 +64,8 @@ class Session:
                 self._name = _launcher.next_name(seat)
             timeout = self._options.timeout
             request = {**self._identity(), "position": position.wire(), "inferred": seat.inferred, "timeout": timeout}
+            if seat.inferred:
+                request["local_size"] = _launcher.local_size()
             met = self._daemon.ask("meet", request, timeout)
             self._seat, self._digest = seat._replace(rank=met["rank"]), met["digest"]
             for warning in met.get("warnings", ()):

@@ -1,0 +1,83 @@
+# Every target does its own set-up, and writes only under build/ and dist/.
+
+PYTHON ?= python3
+GOLANGCI_LINT ?= build/bin/golangci-lint
+GOLANGCI_LINT_VERSION := v2.15.0
+
+PROVIDE := PYTHON='$(PYTHON)' daemon/client/python/packaging/provide.sh
+NATIVE := $(CURDIR)/build/native
+
+# Runs a Go tool with the C libraries that had to be unpacked, if any. Otherwise the flags stay Go's own.
+CGO = export CGO_ENABLED=1; if [ -d build/native/lib ]; then \
+	export CGO_CFLAGS="$${CGO_CFLAGS:--O2 -g} '-I$(NATIVE)/include'" CGO_LDFLAGS="$$CGO_LDFLAGS '-L$(NATIVE)/lib'"; fi;
+TAGS := libdeflate
+
+PYTHON_SOURCE = $(shell find daemon deploy -name '*.py' ! -path '*/tests/*' ! -name conftest.py 2>/dev/null)
+
+.PHONY: build demo test test-go test-python test-frameworks lint lint-go lint-python generate check-generated \
+	wheel clean libraries ffmpeg
+
+build: libraries
+	@echo go build -o build/bin/shardfeed
+	@$(CGO) go build -buildvcs=false -tags $(TAGS) -o build/bin/shardfeed ./daemon/cmd/shardfeed
+
+demo: build
+	build/bin/shardfeed demo $(FOLDER)
+
+test: test-go test-python
+
+test-go: libraries ffmpeg
+	@echo go test -race ./...
+	@$(CGO) go test -race -tags $(TAGS) ./...
+
+test-python: build ffmpeg build/venv/ready
+	build/venv/bin/python -m pytest -q -m 'not frameworks'
+
+test-frameworks: build build/venv-frameworks/ready
+	build/venv-frameworks/bin/python -m pytest -q -m frameworks
+
+lint: lint-go lint-python
+
+lint-go: libraries $(GOLANGCI_LINT)
+	@$(CGO) $(GOLANGCI_LINT) run --allow-serial-runners --build-tags $(TAGS) ./...
+	@$(CGO) go vet ./ops/codec/...
+	cd ops/kernel/_gen && $(abspath $(GOLANGCI_LINT)) run --allow-serial-runners ./...
+
+lint-python: build/venv-lint/ready
+	build/venv-lint/bin/ruff check .
+	build/venv-lint/bin/ruff format --check daemon
+	build/venv-lint/bin/mypy $(PYTHON_SOURCE)
+
+generate: libraries
+	@$(CGO) go generate ./...
+
+# Compares the files before and after, so that it also works with uncommitted changes.
+CHECKSUMS := find . \( -path ./build -o -path ./dist -o -name '.?*' -o -name __pycache__ \) -prune -o -type f -exec cksum {} + | sort -k3
+check-generated: libraries
+	@mkdir -p build && $(CHECKSUMS) > build/checksums
+	@$(MAKE) --no-print-directory generate
+	@$(CHECKSUMS) | diff build/checksums - || { echo "generated files were stale; commit the new ones"; exit 1; }
+
+wheel: libraries build/venv/ready
+	build/venv/bin/python -m pip wheel -q --no-deps -w dist .
+
+clean:
+	rm -rf build dist
+
+libraries:
+	@$(PROVIDE) libraries '$(NATIVE)'
+
+ffmpeg:
+	@$(PROVIDE) ffmpeg
+
+build/venv/ready: daemon/tests/requirements.txt
+build/venv-frameworks/ready: daemon/tests/requirements-frameworks.txt daemon/tests/requirements.txt
+build/venv-lint/ready: daemon/tests/requirements-lint.txt daemon/tests/requirements.txt
+build/venv/ready build/venv-frameworks/ready build/venv-lint/ready:
+	@$(PROVIDE) venv
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/python -m pip install -q --disable-pip-version-check --no-compile $(addprefix -r ,$^)
+	@touch $@
+
+build/bin/golangci-lint:
+	GOBIN='$(CURDIR)/build/bin' go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
