@@ -38,6 +38,29 @@ func (plan *Plan) Frames(dst []int, key Key, length int) []int {
 	return plan.choose(dst, key.seed(), length)
 }
 
+// Reachable is Frames for all epochs together. After a random choice that is every frame.
+func (plan *Plan) Reachable(dst []int, length int) []int {
+	for _, c := range plan.clips {
+		if plan.reads && slices.ContainsFunc(c.choices, func(s *stage) bool { return s.draws }) {
+			return everyFrame(dst, length)
+		}
+	}
+	return plan.Frames(dst, Key{}, length)
+}
+
+// NeedsLength reports whether the shapes of a chain may depend on how many frames the first sample has.
+func NeedsLength(steps []Step) bool {
+	stages, _ := compile(steps)
+	return !slices.ContainsFunc(stages, samples)
+}
+
+func everyFrame(dst []int, length int) []int {
+	for frame := range length {
+		dst = append(dst, frame)
+	}
+	return dst
+}
+
 func (plan *Plan) choose(dst []int, seed uint64, length int) []int {
 	start := len(dst)
 	if length == 0 {
@@ -49,11 +72,7 @@ func (plan *Plan) choose(dst []int, seed uint64, length int) []int {
 	for i := range plan.clips {
 		c := &plan.clips[i]
 		if len(c.choices) == 0 {
-			dst = dst[:start]
-			for frame := range length {
-				dst = append(dst, frame)
-			}
-			return dst
+			return everyFrame(dst[:start], length)
 		}
 		for repeat := range c.count {
 			for place := range c.choices[len(c.choices)-1].picks {

@@ -6,7 +6,7 @@ type sampleSegments struct {
 }
 
 func (o *sampleSegments) stage() stage {
-	return stage{picks: o.Frames, pick: func(place, length int, r random) int {
+	return stage{picks: o.Frames, draws: o.Random, pick: func(place, length int, r random) int {
 		segment := length / o.Frames
 		offset := segment / 2
 		if o.Random {

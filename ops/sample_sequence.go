@@ -7,7 +7,7 @@ type sampleSequence struct {
 }
 
 func (o *sampleSequence) stage() stage {
-	return stage{picks: o.Steps, pick: func(place, length int, r random) int {
+	return stage{picks: o.Steps, draws: o.Random, pick: func(place, length int, r random) int {
 		start := max(length-o.Steps*o.Stride, 0) / 2
 		if o.Random {
 			starts := length - (o.Steps-1)*o.Stride

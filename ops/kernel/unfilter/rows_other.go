@@ -1,3 +1,5 @@
+//go:build !amd64
+
 package unfilter
 
 func (s *Scratch) rows(dst, src []byte, stride, pixel int) { s.rowsGeneric(dst, src, stride, pixel) }
