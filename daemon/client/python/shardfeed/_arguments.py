@@ -16,7 +16,6 @@ from ._daemon import Json
 from ._version import PROTOCOL, __version__
 from .errors import SpecError
 
-_PATH_KEYS = ("source", "path", "root", "annotations", "classes")
 _DEEPEST = 32
 
 
@@ -56,10 +55,14 @@ def describe_load(spec: Mapping[str, Any], node: str | None) -> Json:
     for key in spec:
         for option in difflib.get_close_matches(key, [field.name for field in dataclasses.fields(Options)], 1, 0.8):
             raise SpecError(f"unknown argument {key!r}; did you mean {option!r}?")
-    given = {key: plain(value, key) for key, value in spec.items() if value is not None}
-    if "source" in given:
-        given["source"] = _expand_home("source", given["source"])
-    return {"protocol": PROTOCOL, "version": __version__, "spec": given, "dir": os.getcwd(), "node": node or ""}
+    return {
+        "protocol": PROTOCOL,
+        "version": __version__,
+        "spec": {key: plain(value, key) for key, value in spec.items()},
+        "dir": os.getcwd(),
+        "user_home": os.path.expanduser("~"),
+        "node": node or "",
+    }
 
 
 def read_spec_file(path: str | os.PathLike[str]) -> Json:
@@ -92,15 +95,6 @@ def plain(value: Any, where: str, depth: int = 0) -> Any:
         return [plain(item, f"{where}[{i}]", depth + 1) for i, item in enumerate(value)]
     remedy = "the daemon runs no Python, so name one of its ops" if callable(value) else "use lists, dicts and scalars"
     raise SpecError(f"{where} is a {type(value).__name__}, which a spec cannot hold; {remedy}")
-
-
-def _expand_home(key: str, value: Any) -> Any:
-    """Expands `~` here, because a shared daemon has another home folder."""
-    if isinstance(value, dict):
-        return {name: item if name == "fields" else _expand_home(name, item) for name, item in value.items()}
-    if isinstance(value, list) and key != "classes":
-        return [_expand_home(key, item) for item in value]
-    return os.path.expanduser(value) if isinstance(value, str) and key in _PATH_KEYS else value
 
 
 def _whole(name: str, value: Any, least: int) -> int | None:

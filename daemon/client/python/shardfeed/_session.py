@@ -45,7 +45,7 @@ class Session:
         return self._daemon.ask("describe", request, self._options.timeout)
 
     def seat(self) -> _launcher.Seat:
-        """Fixes the seat. That is put off so that a model can be sized from the data before its process group exists."""
+        """Fixes the seat: late, so that a model can be sized from the data before its process group exists."""
         options = self._options
         if not self._seated:
             self._seat = _launcher.find_seat(options.rank, options.world_size, options.job)

@@ -81,7 +81,7 @@ class Loader:
         self._options = Options(
             rank, world_size, job, name, home, node, transport, prefetch, timeout, framework, device
         )
-        self._load = describe_load({"source": source, **spec}, node)
+        self._load = describe_load(spec if source is None else {"source": source, **spec}, node)
         self._reset(Position(0))
 
     @classmethod

@@ -1,0 +1,161 @@
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/alecthomas/kong"
+	"github.com/goccy/go-yaml"
+	"github.com/goccy/go-yaml/ast"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+const maxConfigBytes = 256 << 10
+
+// configFile gives flags their values from a YAML mapping. One file serves all commands.
+// A value is taken as written, so it means exactly what it would on the command line.
+type configFile struct {
+	path   string
+	values map[string]any // by flag: a string, or a []any of them
+}
+
+// BeforeResolve is kong's hook for adding sources of values.
+func (c *cli) BeforeResolve(ctx *kong.Context) error {
+	for _, flag := range ctx.Flags() {
+		if path, _ := ctx.FlagValue(flag).(string); flag.Name == "config" && path != "" {
+			file, err := readConfig(path, ctx.Model)
+			if err != nil {
+				return fmt.Errorf("config file %s: %w", path, err)
+			}
+			ctx.AddResolver(kong.ResolverFunc(file.resolve))
+			return os.Setenv(envPrefix+"_CONFIG", path) // for a daemon that this command starts
+		}
+	}
+	return nil
+}
+
+func readConfig(path string, app *kong.Application) (*configFile, error) {
+	nodes, err := readMapping(path)
+	if err != nil {
+		return nil, err
+	}
+	flags := map[string]*kong.Flag{}
+	_ = kong.Visit(app, func(node kong.Visitable, next kong.Next) error {
+		if flag, ok := node.(*kong.Flag); ok && len(flag.Envs) > 0 && flag.Name != "config" {
+			flags[flag.Name] = flag
+		}
+		return next(nil)
+	})
+	file := &configFile{path, map[string]any{}}
+	for _, key := range slices.Sorted(maps.Keys(nodes)) {
+		name := strings.ReplaceAll(key, "_", "-")
+		if flags[name] == nil {
+			return nil, fmt.Errorf("there is no key %q: the keys are %s", key, strings.Join(slices.Sorted(maps.Keys(flags)), ", "))
+		}
+		if _, twice := file.values[name]; twice {
+			return nil, fmt.Errorf("%s is set twice: keep one", name)
+		}
+		if file.values[name], err = file.written(nodes[key], flags[name], flags[name].IsSlice()); err != nil {
+			return nil, fmt.Errorf("line %d: %s %w", nodes[key].GetToken().Position.Line, key, err)
+		}
+	}
+	return file, nil
+}
+
+func readMapping(path string) (map[string]ast.Node, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(unicode.UTF8.NewDecoder())), maxConfigBytes+1))
+	if err != nil {
+		return nil, err
+	}
+	if len(text) > maxConfigBytes {
+		return nil, fmt.Errorf("it is over %d KiB: is it the right file?", maxConfigBytes>>10)
+	}
+	var nodes map[string]ast.Node
+	if err := yaml.Unmarshal(text, &nodes); err != nil {
+		return nil, fmt.Errorf("%s: write one `flag: value` on each line", yaml.FormatError(err, false, false))
+	}
+	return nodes, nil
+}
+
+// written returns a node's text, nil for an empty one, or the texts of a list. Paths start from the file's folder.
+func (f *configFile) written(node ast.Node, flag *kong.Flag, list bool) (any, error) {
+	switch node := node.(type) {
+	case nil, *ast.NullNode:
+		return nil, nil
+	case *ast.SequenceNode:
+		if !list {
+			return nil, errors.New("takes one value, not a list")
+		}
+		items := []any{}
+		for _, item := range node.Values {
+			text, err := f.written(item, flag, false)
+			if err != nil {
+				return nil, err
+			}
+			if text != nil {
+				items = append(items, text)
+			}
+		}
+		return items, nil
+	case *ast.StringNode, *ast.IntegerNode, *ast.FloatNode, *ast.BoolNode:
+		text := node.GetToken().Value
+		if text == "" {
+			return nil, nil
+		}
+		if flag.Tag.Type == "path" && !filepath.IsAbs(text) && !strings.HasPrefix(text, "~/") {
+			text = filepath.Join(filepath.Dir(f.path), text)
+		}
+		return text, nil
+	default:
+		return nil, fmt.Errorf("takes a plain or quoted value, not a YAML %s", node.Type().YAMLName())
+	}
+}
+
+func (f *configFile) resolve(_ *kong.Context, _ *kong.Path, flag *kong.Flag) (any, error) {
+	if len(flag.Envs) == 0 || os.Getenv(flag.Envs[0]) != "" {
+		return nil, nil
+	}
+	items, list := f.values[flag.Name].([]any)
+	if !list {
+		return f.values[flag.Name], nil
+	}
+	texts := make([]string, len(items))
+	for i, item := range items {
+		texts[i] = fmt.Sprint(item)
+	}
+	return kong.JoinEscaped(texts, flag.Tag.Sep), nil
+}
+
+// settingsOf writes the flags of the running command as a config file. No flag holds a secret.
+func settingsOf(ctx *kong.Context) ([]byte, error) {
+	settings := map[string]any{}
+	for _, flag := range ctx.Selected().Flags {
+		switch value := ctx.FlagValue(flag); {
+		case len(flag.Envs) == 0, reflect.ValueOf(value).IsZero() && !flag.HasDefault:
+		case flag.IsSlice():
+			settings[flag.Name] = value
+		default:
+			settings[flag.Name] = fmt.Sprint(value)
+		}
+	}
+	var text strings.Builder
+	out := json.NewEncoder(&text)
+	out.SetEscapeHTML(false)
+	out.SetIndent("", "  ")
+	err := out.Encode(settings)
+	return []byte(text.String()), err
+}
