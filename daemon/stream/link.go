@@ -93,7 +93,7 @@ func (l *Link) send(m wire.Message, reply string) error {
 	if err != nil {
 		return err
 	}
-	err = l.conn.PublishRequest(l.subject, reply, data)
+	err = l.conn.PublishMsg(&nats.Msg{Subject: l.subject, Reply: reply, Data: data})
 	if errors.Is(err, nats.ErrMaxPayload) {
 		return wire.Errorf(wire.SpecError, "a batch's text takes %s, and a message holds %s: lower batch_size, or leave the text out of fields",
 			humanize.IBytes(uint64(len(data))), humanize.IBytes(uint64(l.conn.MaxPayload())))
