@@ -9,6 +9,7 @@ import (
 	"runtime"
 	"time"
 
+	"github.com/shardfeed/shardfeed/daemon/admin"
 	"github.com/shardfeed/shardfeed/daemon/bus"
 	"github.com/shardfeed/shardfeed/daemon/home"
 	"github.com/shardfeed/shardfeed/daemon/wire"
@@ -38,8 +39,8 @@ type Config struct {
 	Group string
 	// Cluster is the daemon's place among others. Run fills in its name, token and logger.
 	Cluster bus.Config
-	// HTTP is the address for metrics, health and the dashboard. Empty serves none.
-	HTTP string
+	// HTTP is where metrics, health and the dashboard are served.
+	HTTP admin.Config
 
 	// OnDemand marks a daemon that a client started. It gives way to one that is not.
 	OnDemand bool
@@ -59,6 +60,9 @@ func (c *Config) complete() (err error) {
 	}
 	if c.Group != "" && len(c.Roots) == 0 {
 		return errors.New("--group needs --root, or the group's members could read every file that the daemon's user can")
+	}
+	if c.HTTP.Pprof && c.HTTP.Addr == "" {
+		return errors.New("--pprof needs --http, such as --http 9464")
 	}
 	for _, root := range c.Roots {
 		// A missing one may be mounted later.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/shardfeed/shardfeed/cache"
 	"github.com/shardfeed/shardfeed/coordinator"
+	"github.com/shardfeed/shardfeed/daemon/admin"
 	"github.com/shardfeed/shardfeed/daemon/bus"
 	"github.com/shardfeed/shardfeed/daemon/home"
 	"github.com/shardfeed/shardfeed/daemon/produce"
@@ -32,7 +33,8 @@ type daemon struct {
 	lease   *home.Lease
 	bus     *bus.Bus
 	service *service.Service
-	closers []func() // in the order of opening
+	admin   *admin.Server // nil without HTTP
+	closers []func()      // in the order of opening
 }
 
 // Run serves until ctx ends or the daemon is stopped, left idle or robbed of its home. Those are not errors.
@@ -56,10 +58,20 @@ func Run(ctx context.Context, cfg Config) error {
 		err = d.watch(ctx)
 	}
 	d.lease.Withdraw()
+	if d.admin != nil {
+		d.admin.Withdraw()
+	}
 	return errors.Join(err, d.close())
 }
 
 func (d *daemon) open(stop func()) (err error) {
+	if d.HTTP.Addr != "" {
+		if d.admin, err = admin.Listen(d.HTTP, d.Logger); err != nil {
+			return err
+		}
+		d.closers = append(d.closers, d.admin.Close)
+	}
+
 	parts := service.Config{Name: d.Name, Threads: d.Threads, Logger: d.Logger, StopKey: d.lease.StopKey, Stop: stop}
 	if parts.Cache, err = cache.Open(cache.Config{Dir: d.CacheDir, Budget: d.CacheSize, Logger: d.Logger}); err != nil {
 		return err
@@ -100,6 +112,13 @@ func (d *daemon) open(stop func()) (err error) {
 		return err
 	}
 	d.closers = append(d.closers, d.service.Close)
+
+	if d.admin != nil {
+		d.admin.Ready(admin.Daemon{
+			Name: d.Name, Report: d.service.Report, Status: d.service.Status, Jobs: parts.Coordinator.Jobs, Members: d.bus.Members,
+		})
+		d.Logger.Info("serving metrics and the dashboard", "url", d.admin.URL)
+	}
 	return nil
 }
 

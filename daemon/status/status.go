@@ -52,3 +52,21 @@ type Stream struct {
 	stream.Stats
 	Shard produce.CursorStats `json:"shard"`
 }
+
+// CacheNeeded is about what caching the shards of all open streams takes.
+func (r *Report) CacheNeeded() (bytes int64) {
+	type shard struct {
+		rank, worldSize, samples int
+		job, name                string
+	}
+	// Workers that repeat a rank read the same values.
+	largest := map[shard]int64{}
+	for _, s := range r.Streams {
+		key := shard{s.Rank, s.WorldSize, s.Shard.ShardSamples, s.Job, s.Name}
+		largest[key] = max(largest[key], s.Shard.ShardBytes)
+	}
+	for _, n := range largest {
+		bytes += n
+	}
+	return bytes
+}

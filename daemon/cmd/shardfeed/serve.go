@@ -11,6 +11,7 @@ import (
 	systemd "github.com/coreos/go-systemd/v22/daemon"
 
 	"github.com/shardfeed/shardfeed/daemon"
+	"github.com/shardfeed/shardfeed/daemon/admin"
 	"github.com/shardfeed/shardfeed/daemon/bus"
 	"github.com/shardfeed/shardfeed/daemon/home"
 	"github.com/shardfeed/shardfeed/daemon/wire"
@@ -19,7 +20,10 @@ import (
 type serveCmd struct {
 	Name string    `help:"This daemon's name in a cluster. Default: the host's name."`
 	Work workFlags `embed:""`
-	HTTP string    `help:"Serve metrics, health and the dashboard here." placeholder:"HOST:PORT"`
+
+	HTTP     string   `help:"Serve metrics, health and the dashboard here. A port alone means loopback." placeholder:"[HOST:]PORT"`
+	HTTPName []string `help:"Another DNS name by which browsers may reach --http. May be repeated." placeholder:"NAME"`
+	Pprof    bool     `help:"Also serve Go's profiles on --http, with those of mutexes and blocking."`
 
 	Root  []string `help:"Read only below this folder. May be repeated." type:"path" placeholder:"DIR"`
 	Group string   `help:"Also serve the members of this Unix group. Needs --root."`
@@ -64,7 +68,8 @@ func (c *serveCmd) Run(ctx context.Context, line *kong.Context, dir home.Dir) er
 	if err != nil {
 		return err
 	}
-	cfg.Home, cfg.Name, cfg.HTTP, cfg.Roots, cfg.Group = dir, c.Name, c.HTTP, c.Root, c.Group
+	cfg.Home, cfg.Name, cfg.Roots, cfg.Group = dir, c.Name, c.Root, c.Group
+	cfg.HTTP = admin.Config{Addr: c.HTTP, Names: c.HTTPName, Pprof: c.Pprof}
 	cfg.OnDemand, cfg.Logger = c.OnDemand, c.logger()
 	if cfg.Cluster, err = c.Cluster.config(); err != nil {
 		return err
