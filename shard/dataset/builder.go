@@ -45,6 +45,9 @@ type fieldState struct {
 // Progress tells the waiting workers what a long step is doing. A wait with no change in done counts as a hang.
 func (b *Builder) Progress(doing string, done int64) { b.report(doing, done) }
 
+// Advance is Progress for one more step of any kind.
+func (b *Builder) Advance(doing string) { b.report(doing, b.seen.Add(1)) }
+
 // Walk is Files.Walk for a folder that the spec gives, with progress.
 func (b *Builder) Walk(ctx context.Context, root string, f storage.Filter, visit func(rel []byte, info storage.Info) error) error {
 	if _, err := b.Find(ctx, root, storage.Folder); err != nil {

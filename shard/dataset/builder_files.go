@@ -28,6 +28,12 @@ func (b *Builder) File(base string, rel []byte, info storage.Info) int {
 	return b.addName(base, rel)
 }
 
+// Path returns the full path of a file that File added.
+func (b *Builder) Path(file int) string {
+	f := &b.table.files
+	return storage.Join(b.bases.list[f.base.at(file)], string(f.names.appendTo(nil, file)))
+}
+
 // Refer is File for a name that a manifest or the like gives, relative to base unless it is absolute or a URL.
 // Such files are looked up many at a time. A missing one is a bad sample; if all are missing, base must be wrong.
 func (b *Builder) Refer(base, name string) int {

@@ -76,6 +76,9 @@ func (t *Table) Fields() []sample.Field { return t.head.Fields }
 // Extra returns what the format gave to Builder.SetExtra.
 func (t *Table) Extra() []byte { return t.head.extra }
 
+// Frames returns the number of frames that sample i was listed with.
+func (t *Table) Frames(i int) int { return int(t.frames.at(i)) }
+
 // NumFiles returns the number of files.
 func (t *Table) NumFiles() int { return t.head.Files }
 
@@ -122,6 +125,9 @@ func (t *Table) Location(i, field, frame int) Location {
 
 // ReadRange returns the bytes at a location, in *buf, which it grows.
 func (t *Table) ReadRange(ctx context.Context, at Location, buf *[]byte) ([]byte, error) {
+	if err := t.fault(at); err != nil {
+		return nil, err
+	}
 	path, info := t.File(at.File)
 	if at.Length == Whole {
 		at.Length = info.Size
