@@ -166,6 +166,7 @@ func (d *daemon) watch(ctx context.Context) error {
 		}
 		rested = idle > restAfter
 		d.Home.TrimLog()
+		d.service.Report() // keeps its recent rates recent
 		select {
 		case err := <-d.bus.Failed():
 			return err

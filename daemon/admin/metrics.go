@@ -41,7 +41,8 @@ func (c *collector) Collect(metrics chan<- prometheus.Metric) {
 	out.cache(report)
 	members, _ := c.members.get(context.Background())
 	out.cluster(report, members)
-	out.ranks(c.Name, c.Jobs(context.Background()))
+	own := status.Member{Member: bus.Member{Name: c.Name}, Report: &report}
+	out.ranks(c.Name, status.Judge(status.Status{Members: []status.Member{own}, Jobs: c.Jobs(context.Background())}).Jobs)
 }
 
 type sink chan<- prometheus.Metric

@@ -38,8 +38,8 @@ CACHE_SIZE = "6MB"  # Holds two or three of the specs' caches, so that most jobs
 ROUNDS = 60  # Of jobs, each followed by a sample while the daemon is idle.
 PATIENCE = 120
 STEP_SECONDS = 0.1
-# What a measure may gain, besides GROWTH. Badger databases that are still open make all four differ between samples.
-SLACK = {"private MB": 8.0, "heap MB": 2.0, "goroutines": 10.0, "descriptors": 5.0}
+# What a measure may gain, besides GROWTH. It is about one Badger database, a few of which stay open between jobs.
+SLACK = {"private MB": 8.0, "heap MB": 2.0, "goroutines": 15.0, "descriptors": 10.0}
 GROWTH = 1.1
 
 

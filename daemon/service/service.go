@@ -17,6 +17,7 @@ import (
 	"github.com/shardfeed/shardfeed/daemon/bus"
 	"github.com/shardfeed/shardfeed/daemon/produce"
 	"github.com/shardfeed/shardfeed/daemon/shm"
+	"github.com/shardfeed/shardfeed/daemon/status"
 	"github.com/shardfeed/shardfeed/daemon/stream"
 	"github.com/shardfeed/shardfeed/daemon/wire"
 )
@@ -50,6 +51,7 @@ type Service struct {
 	ctx     context.Context
 	cancel  context.CancelCauseFunc
 	running sync.WaitGroup
+	meter   status.Meter
 
 	mu       sync.Mutex
 	calls    int
@@ -86,7 +88,9 @@ func Start(cfg Config) (*Service, error) {
 			return nil, err
 		}
 	}
-	for verb, h := range map[string]handler{wire.VerbStatus: s.status, wire.VerbStop: s.stop} {
+	for verb, h := range map[string]handler{
+		wire.VerbStatus: s.status, wire.VerbStop: s.stop, wire.VerbCaches: s.listCaches, wire.VerbRemoveCache: s.removeCache,
+	} {
 		if err := s.listen(local, Subject+"."+verb, verb, h); err != nil {
 			return nil, err
 		}

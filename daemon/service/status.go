@@ -7,6 +7,7 @@ import (
 	"errors"
 	"os"
 	"sync"
+	"time"
 
 	"github.com/shardfeed/shardfeed/daemon/status"
 	"github.com/shardfeed/shardfeed/daemon/wire"
@@ -22,6 +23,7 @@ func (s *Service) Report() status.Report {
 		Version: wire.Version, PID: os.Getpid(), Started: s.started, Threads: s.Threads, CPU: cpu.Active.String(),
 		Problems: s.Bus.Problems(), Cache: s.Cache.Stats(), Produce: s.Engine.Stats(), Streams: []status.Stream{},
 	}
+	r.Recent = s.meter.Read(time.Now(), &r)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	r.Batches, r.Waited = s.batches, s.waited
@@ -54,7 +56,7 @@ func (s *Service) Status(ctx context.Context) status.Status {
 		}
 		whole.Members = append(whole.Members, member)
 	}
-	return whole
+	return status.Judge(whole)
 }
 
 func (s *Service) answerReport([]byte) []byte {

@@ -16,12 +16,26 @@ type Status struct {
 	Daemon  string            `json:"daemon"` // the one that was asked
 	Members []Member          `json:"members"`
 	Jobs    []coordinator.Job `json:"jobs"` // loaders that meet nobody are jobs without a name
+	// Verdicts has one for each of Jobs, and Verdict is the one that matters most. Judge sets them.
+	Verdicts []Verdict `json:"verdicts"`
+	Verdict  Verdict   `json:"verdict"`
 }
 
 // Member is one daemon. Report is nil if it did not answer.
 type Member struct {
 	bus.Member
 	*Report
+}
+
+// State is "ready", "silent" for a member that did not answer, or "lost" for one that gossip has given up.
+func (m Member) State() string {
+	switch {
+	case m.Report != nil:
+		return "ready"
+	case m.Alive:
+		return "silent"
+	}
+	return "lost"
 }
 
 // Report is what a daemon knows of itself. Its counters start with the daemon.
@@ -37,6 +51,7 @@ type Report struct {
 	Batches int64   `json:"batches"` // that workers have taken from the streams which this daemon produced
 	Waited  float64 `json:"waited"`  // seconds that they waited for them
 
+	Recent  Recent        `json:"recent"`
 	Cache   cache.Stats   `json:"cache"`
 	Produce produce.Stats `json:"produce"`
 	Streams []Stream      `json:"streams"`
@@ -63,7 +78,7 @@ func (r *Report) CacheNeeded() (bytes int64) {
 	largest := map[shard]int64{}
 	for _, s := range r.Streams {
 		key := shard{s.Rank, s.WorldSize, s.Shard.ShardSamples, s.Job, s.Name}
-		largest[key] = max(largest[key], s.Shard.ShardBytes)
+		largest[key] = max(largest[key], s.Shard.ShardBytes+entryBytes*int64(s.Shard.ShardSamples))
 	}
 	for _, n := range largest {
 		bytes += n

@@ -29,10 +29,19 @@ const (
 	VerbWarm     = "warm"     // Warm, Warmed
 	VerbStatus   = "status"   // an empty object, status.Status
 	VerbStop     = "stop"     // Stop, an empty object; the same in every protocol, so that an old daemon can be replaced
+
+	VerbCaches      = "caches"       // an empty object, []cache.Info
+	VerbRemoveCache = "remove-cache" // RemoveCache, an empty object
 )
 
 // Stop ends a daemon. Key is the content of the file "stop.key" in its home, which only its owner can read.
 type Stop struct {
+	Key string `json:"key"`
+}
+
+// RemoveCache deletes one database of the cache. Key is as in Stop.
+type RemoveCache struct {
+	ID  string `json:"id"`
 	Key string `json:"key"`
 }
 
