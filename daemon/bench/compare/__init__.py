@@ -1,0 +1,1 @@
+"""Shardfeed beside its peers, on the same cores and files."""
