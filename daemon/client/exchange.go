@@ -37,6 +37,7 @@ type exchange struct {
 	closed bool
 	heard  int64
 	beat   wire.Beat
+	peer   string // a subject that the daemon listens to for as long as it works on the request
 }
 
 func newExchange(c *Conn, expected int, progress func(wire.Beat)) *exchange {
@@ -98,7 +99,7 @@ func (x *exchange) receive(raw *nats.Msg) {
 	case json.Unmarshal(raw.Data, &m) != nil:
 		m = wire.Message{Error: wire.Errorf(wire.DaemonError, "the daemon %q sent a message that version %s cannot read", x.conn.name, wire.Version)}
 	case m.Beat != nil:
-		x.beat = *m.Beat
+		x.beat, x.peer = *m.Beat, raw.Reply
 		if x.progress != nil {
 			x.progress(x.beat)
 		}
@@ -149,10 +150,14 @@ func (x *exchange) wait(ctx context.Context) (wire.Message, error) {
 		if x.heard != heard {
 			heard, silent = x.heard, 0
 		}
-		beat := x.beat
+		beat, peer := x.beat, x.peer
 		x.mu.Unlock()
 		if beat.Done != done {
 			done, stalled = beat.Done, 0
+		}
+		if silent >= wire.BeatInterval && peer != "" {
+			// Another member's death closes no connection here, but the server knows that nobody listens any more.
+			_ = x.conn.nats.PublishRequest(peer, x.subject, []byte("{}"))
 		}
 		if silent > lostAfter {
 			return wire.Message{}, x.gone("fell silent")

@@ -31,6 +31,9 @@ func (c *Conn) Open(ctx context.Context, open wire.Open, progress func(wire.Beat
 		s.x.close()
 		return nil, err
 	}
+	s.x.mu.Lock()
+	defer s.x.mu.Unlock()
+	s.x.peer = s.Control
 	return s, nil
 }
 
