@@ -32,7 +32,14 @@ func Catalog() []Entry {
 		entry[padBoxes]("pad_boxes", "Cuts or pads the boxes and their companions to a fixed number."),
 		entry[binarize]("binarize", "Turns a matte into 1 where it is above a threshold, and 0 elsewhere."),
 		entry[reencode]("reencode", "Passes images through JPEG 4:2:0 and back. As the last cached op, it makes the cache hold the JPEG."),
+		entry[colorJitter]("color_jitter", "Changes brightness, contrast, saturation and hue by random amounts, in a random order."),
+		entry[grayscale]("grayscale", "Replaces each pixel of an image by its grey. The number of channels stays."),
+		entry[gaussianBlur]("gaussian_blur", "Blurs images with a Gaussian of random width, mirroring them at the edges."),
 		entry[solarize]("solarize", "Inverts every value of an image that is at or above a threshold."),
+		entry[randomErase]("random_erase", "Paints over a rectangle of random area and aspect ratio. Masks and boxes stay as they are."),
+		entry[randomAffine]("random_affine", "Rotates, shifts, zooms and shears by random amounts, keeping the size. Masks, depth and boxes follow."),
+		entry[randAugment]("rand_augment", "RandAugment: applies several changes of one strength, each drawn from 14 of colour and geometry."),
+		entry[trivialAugment]("trivial_augment", "TrivialAugmentWide: applies one of 14 changes of colour and geometry, at a random strength."),
 		entry[normalize]("normalize", "Turns images into floating point, from 0 to 1 unless told otherwise. It must come last."),
 	}
 }

@@ -3,6 +3,7 @@ package ops
 import (
 	"github.com/shardfeed/shardfeed/ops/codec"
 	"github.com/shardfeed/shardfeed/ops/kernel"
+	"github.com/shardfeed/shardfeed/ops/kernel/augment"
 	"github.com/shardfeed/shardfeed/ops/sample"
 )
 
@@ -11,6 +12,7 @@ type Scratch struct {
 	Decoder *codec.Decoder
 
 	kernel   kernel.Scratch
+	augment  augment.Scratch
 	pictures []*picture // by depth of fork
 	frames   []int
 	axes     sample.Shape
