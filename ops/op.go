@@ -31,7 +31,7 @@ type View struct {
 const (
 	maxSteps       = 256     // in one chain
 	maxViews       = 64      // names
-	maxViewCount   = 1024    // repeats of one view
+	maxViewCount   = 256     // repeats of one view
 	maxFrames      = 1 << 14 // chosen by one op
 	maxLength      = 1 << 24 // of a time axis, tiles included
 	maxRowElements = 1 << 34 // in one row of one field
