@@ -1,6 +1,7 @@
 package shard
 
 import (
+	"flag"
 	"fmt"
 	"slices"
 	"strings"
@@ -13,6 +14,9 @@ type failer interface {
 	Helper()
 	Fatalf(format string, args ...any)
 }
+
+// The properties see the same cases in every run, unless -rapid.seed asks for others.
+func init() { _ = flag.Set("rapid.seed", "1") }
 
 func key(i int) []byte { return fmt.Appendf(nil, "class%d/%d.jpg", i/10, i) }
 
@@ -287,10 +291,10 @@ func TestPinnedOrders(t *testing.T) {
 		n    int
 		want string
 	}{
-		{"small", Config{Shuffle: Local}, 20, "PIN0"},
-		{"fixed", Config{Shuffle: Local}, 1000, "PIN1"},
-		{"global", Config{Shuffle: Global}, 1000, "PIN2"},
-		{"weighted", Config{Shuffle: Local, EpochLength: 700, Weights: func(i int) float64 { return 1 / float64(i+1) }}, 1000, "PIN3"},
+		{"small", Config{Shuffle: Local}, 20, "[8 14 12 1 15 17 0 16 4]"},
+		{"fixed", Config{Shuffle: Local}, 1000, "[549 461 376 181 296 518 700 935 583]"},
+		{"global", Config{Shuffle: Global}, 1000, "[974 919 665 349 439 576 993 638 624]"},
+		{"weighted", Config{Shuffle: Local, EpochLength: 700, Weights: func(i int) float64 { return 1 / float64(i+1) }}, 1000, "[0 39 0 8 4 0 0 93 10]"},
 	} {
 		c.cfg.Seed, c.cfg.WorldSize, c.cfg.BatchSize = 7, 2, 3
 		o := newOrder(t, c.cfg, c.n)
@@ -304,7 +308,7 @@ func TestPinnedOrders(t *testing.T) {
 			subset = append(subset, i)
 		}
 	}
-	if got, want := fmt.Sprint(subset), "PIN4"; got != want {
+	if got, want := fmt.Sprint(subset), "[8 18 19 21]"; got != want {
 		t.Errorf("subset: got %s, want %s", got, want)
 	}
 }

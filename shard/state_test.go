@@ -85,7 +85,7 @@ var savedConfig = Config{Shuffle: Local, Seed: 7, WorldSize: 1, BatchSize: 2, Da
 func TestAVersionOneStateKeepsItsMeaning(t *testing.T) {
 	o := newOrder(t, savedConfig, 46)
 	s := load(t, o, []byte(savedV1))
-	if got, want := fmt.Sprint(indices(batches(o, s, 0))), "PIN5"; got != want {
+	if got, want := fmt.Sprint(indices(batches(o, s, 0))), "[6 10 21 7 1 41 29]"; got != want {
 		t.Errorf("left: got %s, want %s", got, want)
 	}
 	if got := string(s.AppendJSON(nil)); got != savedV1 || o.Epoch(s, 0).FirstStep() != 8 {
