@@ -48,6 +48,8 @@ type raster struct {
 	bits int
 	// palette is set when the values are indices.
 	palette *palette
+	// opacity is the alpha of the first indices. The others are opaque.
+	opacity []uint8
 }
 
 type palette [256][3]uint8
@@ -95,11 +97,13 @@ func (d *Decoder) raster(data sample.Data, wantRGB bool) (r raster, h Header, er
 	case GIF:
 		r, err = d.decodeGIF(b)
 	case WebP:
-		r, err = d.decodeWebP(b)
+		r, err = d.decodeWebP(b, h.Size)
 	case TIFF:
 		r, err = decodeTIFF(b)
 	case BMP:
 		r, err = decodeBMP(b)
+	case Netpbm:
+		r, err = d.decodeNetpbm(b)
 	case NPY:
 		if data.Tensor, err = d.Tensor(data); err == nil {
 			return tensorRaster(data.Tensor)

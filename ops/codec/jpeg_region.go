@@ -35,7 +35,8 @@ func (d *Decoder) JPEGRegion(encoded []byte, x, y, w, h int) (p sample.Plane, px
 
 	index, ok := readIndex(encoded)
 	if !ok || size.W < interpolatedWidth {
-		r, err := d.decodeJPEG(encoded, header, false)
+		// The bytes may be a mapping of the cache, and only a fault in Go can be recovered from.
+		r, err := d.decodeJPEG(append(d.stream.take(len(encoded))[:0], encoded...), header, false)
 		return r.Plane, 0, 0, err
 	}
 	p = d.stored.plane(bottom-py, right-px, header.Channels, sample.Uint8)

@@ -2,6 +2,7 @@ package codec
 
 import (
 	"bytes"
+	"slices"
 
 	"github.com/shardfeed/shardfeed/ops/sample"
 )
@@ -10,6 +11,12 @@ import (
 func (d *Decoder) matte(r raster) (p sample.Plane, err error) {
 	channel := 0
 	switch {
+	case r.opacity != nil && slices.ContainsFunc(r.Pix, func(index uint8) bool { return r.opacityOf(index) != 255 }):
+		alpha := d.pass.plane(r.H, r.W, 1, sample.Uint8)
+		for i, index := range r.Pix {
+			alpha.Pix[i] = r.opacityOf(index)
+		}
+		r = raster{Plane: alpha}
 	case hasCutout(r.Plane):
 		channel = r.C - 1
 	case r.palette != nil || firstColourPixel(r.Plane) >= 0:
@@ -39,6 +46,13 @@ func (d *Decoder) matte(r raster) (p sample.Plane, err error) {
 		}
 		return nil
 	})
+}
+
+func (r *raster) opacityOf(index uint8) uint8 {
+	if int(index) < len(r.opacity) {
+		return r.opacity[index]
+	}
+	return 255
 }
 
 // hasCutout reports whether the picture has an alpha channel that is not opaque throughout.

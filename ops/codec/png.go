@@ -32,7 +32,7 @@ func (d *Decoder) decodePNG(b []byte) (r raster, err error) {
 		r.bits = l.bits
 	}
 	if l.indexed {
-		if r.palette, err = pngPalette(b); err != nil {
+		if r.palette, r.opacity, err = pngPalette(b); err != nil {
 			return r, err
 		}
 	}
@@ -71,17 +71,22 @@ func (l pngLayout) valueType() sample.DType {
 	return sample.Uint8
 }
 
-func pngPalette(b []byte) (*palette, error) {
+func pngPalette(b []byte) (colours *palette, opacity []uint8, err error) {
 	for c := range chunks(b) {
-		if c.is("PLTE") && c.intact() {
-			colours, data := new(palette), c.data()
+		switch data := c.data(); {
+		case c.is("PLTE") && c.intact():
+			colours = new(palette)
 			for i := range min(len(colours), len(data)/3) {
 				colours[i] = [3]uint8(data[3*i:])
 			}
-			return colours, nil
+		case c.is("tRNS") && c.intact():
+			opacity = data
 		}
 	}
-	return nil, corrupt(PNG, "its palette is missing or damaged")
+	if colours == nil {
+		err = corrupt(PNG, "its palette is missing or damaged")
+	}
+	return colours, opacity, err
 }
 
 // inflatePNG returns the filtered rows of all passes. The stream has a checksum of its own, so those of its chunks

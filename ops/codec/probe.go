@@ -11,13 +11,14 @@ type Format string
 
 // The formats that can be decoded.
 const (
-	JPEG Format = "JPEG"
-	PNG  Format = "PNG"
-	GIF  Format = "GIF"
-	WebP Format = "WebP"
-	TIFF Format = "TIFF"
-	BMP  Format = "BMP"
-	NPY  Format = ".npy"
+	JPEG   Format = "JPEG"
+	PNG    Format = "PNG"
+	GIF    Format = "GIF"
+	WebP   Format = "WebP"
+	TIFF   Format = "TIFF"
+	BMP    Format = "BMP"
+	Netpbm Format = "PGM or PPM"
+	NPY    Format = ".npy"
 )
 
 // Header is what a file says of its picture.
@@ -60,10 +61,12 @@ func Probe(encoded []byte) (h Header, err error) {
 		h, err = probeTIFF(b)
 	case at(b, 0, "BM") && at(b, 15, "\x00\x00\x00"):
 		h, err = probeBMP(b)
+	case isNetpbm(b):
+		h, _, err = readNetpbm(b)
 	case at(b, 0, npySignature):
 		h, err = probeNPY(b)
 	default:
-		err = unrecognised(b, "JPEG, PNG, GIF, WebP, TIFF or BMP")
+		err = unrecognised(b, "JPEG, PNG, GIF, WebP, TIFF, BMP or PPM")
 	}
 	if err != nil {
 		return Header{}, err
@@ -112,7 +115,7 @@ var foreign = []struct {
 	{0, "\xff\x0a", "JPEG XL"}, {4, "JXL ", "JPEG XL"}, {4, "jP  ", "JPEG 2000"}, {0, "\xff\x4f\xff\x51", "JPEG 2000"},
 	{0, "II+\x00", "BigTIFF"}, {0, "MM\x00+", "BigTIFF"}, {0, "\x76\x2f\x31\x01", "OpenEXR"}, {0, "8BPS", "Photoshop"},
 	{128, "DICM", "DICOM"}, {0, "%PDF", "PDF"}, {0, "qoif", "QOI"}, {0, "\x00\x00\x01\x00", "ICO"},
-	{0, "P5\n", "PGM"}, {0, "P6\n", "PPM"}, {0, "Pf\n", "PFM"}, {0, "PF\n", "PFM"},
+	{0, "Pf\n", "PFM"}, {0, "PF\n", "PFM"},
 	{0, "PK\x03\x04", "ZIP (or .npz)"}, {0, "\x1f\x8b", "gzip"},
 }
 
