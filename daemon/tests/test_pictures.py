@@ -2,6 +2,7 @@
 
 import io
 import shutil
+import struct
 import subprocess
 import warnings
 
@@ -207,7 +208,7 @@ def test_tiff_bmp_and_netpbm_from_pillow(tmp_path):
     }
     refused = {mode: saved(photo(mode), "TIFF") for mode in ["CMYK", "LA", "YCbCr", "F", "I", "RGBX"]}
     refused["JPEG inside"] = saved(photo(), "TIFF", compression="jpeg")
-    refused["planar"] = saved(photo(), "TIFF", tiffinfo={284: 2})
+    refused["planar"] = saved(photo(), "TIFF").replace(*(struct.pack("<HHIH", 284, 3, 1, n) for n in [1, 2]))
     refused["BigTIFF"] = saved(photo(), "TIFF", big_tiff=True)
     refused |= {kind: saved(photo(), kind) for kind in ["JPEG2000", "QOI", "ICO", "TGA"]}
     if features.check("avif"):
