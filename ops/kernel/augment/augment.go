@@ -10,6 +10,8 @@ import (
 	"github.com/shardfeed/shardfeed/ops/kernel/cpu"
 )
 
+//go:generate go run -C ../_gen ./augment -pkg augment -out ../augment/fast_amd64.s -stubs ../augment/fast_amd64.go
+
 // Scratch is one worker's reusable memory. The zero value is ready to use.
 type Scratch struct {
 	framed      []byte

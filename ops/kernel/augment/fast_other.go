@@ -1,3 +1,5 @@
+//go:build !amd64
+
 package augment
 
 func lookUpFast(int, []byte, *[3][256]byte) int            { return 0 }

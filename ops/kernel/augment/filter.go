@@ -117,11 +117,17 @@ func blurDown(dst []int16, src []byte, taps []tap) {
 }
 
 func blurAlong(dst []byte, src []int16, taps []tap) {
-	for i := blurAlongFast(vector(), dst, src, taps); i < len(dst); i++ {
-		sum := int16(1 << (lineBits - 1))
+	const block = 256
+	for left := blurAlongFast(vector(), dst, src, taps); left < len(dst); left += block {
+		sums := make([]int16, block)[:min(block, len(dst)-left)]
 		for _, t := range taps {
-			sum += weigh(int(src[t.a+i]+src[t.b+i]), t.weight)
+			a, b := src[left+t.a:][:len(sums)], src[left+t.b:][:len(sums)]
+			for i := range sums {
+				sums[i] += weigh(int(a[i]+b[i]), t.weight)
+			}
 		}
-		dst[i] = level(int32(sum >> lineBits))
+		for i, sum := range sums {
+			dst[left+i] = level((int32(sum) + 1<<(lineBits-1)) >> lineBits)
+		}
 	}
 }

@@ -85,7 +85,7 @@ func (s *Scratch) frame(src sample.Plane, fill []byte) (framed []byte, stride in
 }
 
 func nearestRow(dst, src []byte, pixel int, p *path) {
-	for i := nearestFast(vector(), dst, src, pixel, p); i*pixel < len(dst); i++ {
+	for i := nearestFast(vector(), dst, src, pixel, p) / pixel; i*pixel < len(dst); i++ {
 		x, y := place(p, i)
 		for c, v := range src[int(y)*int(p.stride)+int(x)*pixel:][:pixel] {
 			dst[i*pixel+c] = v
@@ -96,7 +96,7 @@ func nearestRow(dst, src []byte, pixel int, p *path) {
 func bilinearRow(dst, src []byte, pixel int, p *path) {
 	const fraction = 7
 	between := func(a, b, weight int) int { return a + int(weigh(b-a, weight)) }
-	for i := bilinearFast(vector(), dst, src, pixel, p); i*pixel < len(dst); i++ {
+	for i := bilinearFast(vector(), dst, src, pixel, p) / pixel; i*pixel < len(dst); i++ {
 		x, y := place(p, i)
 		right, down := int((x-float32(int(x)))*(1<<weightBits)), int((y-float32(int(y)))*(1<<weightBits))
 		along := func(at int) int { return between(int(src[at])<<fraction, int(src[at+pixel])<<fraction, right) }
