@@ -32,5 +32,5 @@ func (p *pair) UnmarshalJSON(text []byte) error {
 	if err := (*sample.Size)(p).UnmarshalJSON(text); err != nil || bytes.Contains(text, []byte("[")) {
 		return err
 	}
-	return fmt.Errorf("must be [height, width]: write resize: [%[1]d, %[1]d] for a square, or resize_smallest: %[1]d for the short side", p.H)
+	return fmt.Errorf("must be [height, width]; write resize: [%[1]d, %[1]d] for a square, or resize_smallest: %[1]d for the short side", p.H)
 }

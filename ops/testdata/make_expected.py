@@ -125,7 +125,7 @@ def boxes() -> Iterator[Case]:
 def distributions() -> Iterator[Case]:
     """The mean and deviation of a random crop's top, left, height and width."""
     tf.random.set_seed(1)
-    for (h, w), area, aspect in [((40, 60), (0.3, 1), (0.5, 2)), ((60, 20), (0.05, 0.4), (0.75, 1.33))]:
+    for (h, w), area, aspect in [((40, 60), [0.3, 1], [0.5, 2]), ((60, 20), [0.05, 0.4], [0.75, 1.33])]:
 
         def draw(_: Any, h: int = h, w: int = w, area: Any = area, aspect: Any = aspect) -> Any:
             begin, size, _ = tf.image.sample_distorted_bounding_box(
@@ -134,7 +134,7 @@ def distributions() -> Iterator[Case]:
             return tf.concat([begin[:2], size[:2]], 0)
 
         drawn = tf.function(tf.map_fn)(draw, tf.range(20000), parallel_iterations=1).numpy()
-        ops = f"random_resized_crop size=[8,12] method=tensorflow area=[{area[0]},{area[1]}] aspect=[{aspect[0]},{aspect[1]}]"
+        ops = f"random_resized_crop size=[8,12] method=tensorflow area={area} aspect={aspect}".replace(", ", ",")
         yield {
             "ops": ops,
             "given": (1, h, w),
