@@ -16,6 +16,9 @@ const DefaultFormat = "folder"
 
 // source decodes a path, or a mapping whose type picks the other keys.
 func (d *decoder) source(v *value, dst reflect.Value, name string) error {
+	if d.sources++; d.sources > MaxSources {
+		return v.errorf("the spec has more than %d sources; list the samples in a manifest, or match the files with a pattern", MaxSources)
+	}
 	if v.kind == scalar {
 		v = v.under("path")
 	}
@@ -64,6 +67,9 @@ func formatName(config dataset.Config) string {
 
 // step decodes name, {name: first parameter} or {name: {parameter: value}}.
 func (d *decoder) step(v *value, dst reflect.Value, name string) error {
+	if d.steps++; d.steps > MaxOps {
+		return v.errorf("the spec has more than %d ops, with those of its views; repeat a view with its count", MaxOps)
+	}
 	key, given := v, &value{file: v.file, line: v.line}
 	switch {
 	case v.kind == mapping && len(v.keys) == 1:

@@ -5,13 +5,15 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"strings"
 
 	"github.com/shardfeed/shardfeed/ops/sample"
 )
 
 // A decoder fills tagged structs from values. It is the only one, for the spec's own keys, sources and ops alike.
 type decoder struct {
-	dir, home string // the worker's
+	dir, home      string // the worker's
+	steps, sources int    // so far
 }
 
 // decode sets dst from v. name is where v lies, such as "ops[1].resize.size".
@@ -76,6 +78,9 @@ func (d *decoder) several(v *value, dst reflect.Value, name string, rules Rules)
 	if i := slices.IndexFunc(forms, func(form reflect.Type) bool { return form.Kind() == reflect.String }); i >= 0 {
 		text := forms[i]
 		forms = append(slices.Delete(forms, i, i+1), text)
+	}
+	if _, isNumber := v.number(); isNumber && len(forms) == 0 {
+		forms = append(forms, reflect.TypeFor[float64]()) // The type can say why it refuses a bare number.
 	}
 	formRules := rules
 	formRules.Path = rules.Path && v.kind == scalar
@@ -151,7 +156,7 @@ func (d *decoder) entries(v *value, dst reflect.Value, name string, rules Rules)
 		if err := d.decode(k, key, "a key of "+name, Rules{}); err != nil {
 			return err
 		}
-		if err := d.decode(v.items[i], item, fmt.Sprintf("%s.%.80s", name, k.text), rules); err != nil {
+		if err := d.decode(v.items[i], item, join(name, strings.Trim(quote(k.text), `"`)), rules); err != nil {
 			return err
 		}
 		dst.SetMapIndex(key, item)

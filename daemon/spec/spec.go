@@ -26,8 +26,8 @@ const Version = 1
 
 // The limits of a spec's contents.
 const (
-	MaxOps   = 256 // with those of the views
-	MaxViews = 64
+	MaxOps     = 256  // with those of the views
+	MaxSources = 4096 // with those of a mix
 )
 
 // Spec is a checked spec, with its defaults filled in and its paths absolute.
@@ -211,20 +211,12 @@ func (doc *document) spec() *Spec {
 
 // check finds the faults that no tag describes, and names the key at fault.
 func (s *Spec) check() (key string, err error) {
-	steps := len(s.Ops)
-	for _, view := range s.Views {
-		steps += len(view.Ops)
-	}
 	switch {
 	case s.Channels != 0 && s.Channels != 1 && s.Channels != 3:
 		return "channels", fmt.Errorf("channels is %d; it must be 1, 3, or 0 for the first file's own count", s.Channels)
 	case s.Subset[0] >= s.Subset[1]:
 		return "subset", fmt.Errorf("subset is [%v, %v], which holds nothing; give the lower end first, as in [0, 0.9]",
 			s.Subset[0], s.Subset[1])
-	case len(s.Views) > MaxViews:
-		return "views", fmt.Errorf("there are %d views, and the limit is %d; repeat a view with its count", len(s.Views), MaxViews)
-	case steps > MaxOps:
-		return "ops", fmt.Errorf("there are %d ops, and the limit is %d", steps, MaxOps)
 	case s.Sampling != nil && s.Shuffle == shard.None:
 		return "sampling", fmt.Errorf("sampling draws at random, but shuffle is %s; set shuffle to true", s.Shuffle)
 	}
