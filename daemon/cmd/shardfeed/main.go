@@ -26,14 +26,16 @@ type cli struct {
 	Config  string           `help:"A YAML file whose keys are flags." type:"path" placeholder:"FILE"`
 	Version kong.VersionFlag `help:"Print the version." env:"-"`
 
-	Demo   demoCmd   `cmd:"" help:"Feed a few ranks from a folder of images, and show what they got."`
-	Serve  serveCmd  `cmd:"" help:"Run a daemon in the foreground."`
-	Start  startCmd  `cmd:"" help:"Start a daemon in the background, unless one is running."`
-	Stop   stopCmd   `cmd:"" help:"Stop the daemon."`
-	Status statusCmd `cmd:"" help:"Show the members, and each job's ranks."`
-	Keygen keygenCmd `cmd:"" help:"Print a new key for a cluster."`
-	Warm   warmCmd   `cmd:"" help:"Fill the cache ahead of a job."`
-	Bench  benchCmd  `cmd:"" help:"Measure a spec's speed with an empty and a full cache."`
+	Demo    demoCmd    `cmd:"" help:"Feed a few ranks from a folder of images, and show what they got."`
+	Serve   serveCmd   `cmd:"" help:"Run a daemon in the foreground."`
+	Start   startCmd   `cmd:"" help:"Start a daemon in the background, unless one is running."`
+	Stop    stopCmd    `cmd:"" help:"Stop the daemon."`
+	Status  statusCmd  `cmd:"" help:"Show the members, and each job's ranks."`
+	Keygen  keygenCmd  `cmd:"" help:"Print a new key for a cluster."`
+	Inspect inspectCmd `cmd:"" help:"Show what a spec gives: samples, shapes, steps and cache size."`
+	Preview previewCmd `cmd:"" help:"Draw a contact sheet of a batch."`
+	Warm    warmCmd    `cmd:"" help:"Fill the cache ahead of a job."`
+	Bench   benchCmd   `cmd:"" help:"Measure a spec's speed with an empty and a full cache."`
 }
 
 func main() {
