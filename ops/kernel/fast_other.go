@@ -1,4 +1,4 @@
-//go:build !amd64
+//go:build !amd64 && !arm64
 
 package kernel
 
@@ -6,18 +6,9 @@ import "github.com/shardfeed/shardfeed/ops/sample"
 
 // With no assembly, each fast routine declines, or does none of the work, and leaves it to its twin.
 
-type permutes struct{}
-
-func newPermutes(*axis) permutes { return permutes{} }
-func (permutes) size() int       { return 0 }
-
 func blendDownFast([]int16, int, rows, int, *axis, int, int) bool    { return false }
 func blendAlongFast(rows, []int16, int, *axis, int) bool             { return false }
 func arrangeFast(arrangement, rows, rows, int, int) bool             { return false }
 func addRowFast(_, _ []float32, _ float32, _ bool) int               { return 0 }
-func gatherRowFast(_, _ []float32, _ *axis) int                      { return 0 }
 func convertFast(sample.DType, []byte, []byte, *ramp, int, bool) int { return 0 }
-func streamFast(_, _ []byte) int                                     { return 0 }
-func canStream() bool                                                { return false }
-func fence()                                                         {}
 func prefetch(rows, int, int)                                        {}

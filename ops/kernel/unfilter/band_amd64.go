@@ -3,4 +3,4 @@
 package unfilter
 
 //go:noescape
-func bandAVX2(out *byte, in *byte, above *byte, line int, pixel int, quads int, controls *[8][32]byte)
+func band(out *byte, in *byte, above *byte, line int, pixel int, quads int, controls *[8][32]byte)

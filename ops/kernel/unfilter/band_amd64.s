@@ -2,9 +2,9 @@
 
 #include "textflag.h"
 
-// func bandAVX2(out *byte, in *byte, above *byte, line int, pixel int, quads int, controls *[8][32]byte)
+// func band(out *byte, in *byte, above *byte, line int, pixel int, quads int, controls *[8][32]byte)
 // Requires: AVX, AVX2
-TEXT ·bandAVX2(SB), NOSPLIT, $0-56
+TEXT ·band(SB), NOSPLIT, $0-56
 	MOVQ  out+0(FP), AX
 	MOVQ  in+8(FP), CX
 	MOVQ  above+16(FP), DX

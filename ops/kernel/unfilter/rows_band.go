@@ -1,3 +1,5 @@
+//go:build amd64 || arm64
+
 package unfilter
 
 import (
@@ -20,7 +22,7 @@ const (
 	lag       = 2 // pixels; the second one keeps the move between lanes off the critical path
 )
 
-// The vectors that control bandAVX2.
+// The vectors that control band.
 const (
 	spread   = iota // shuffles four pixels into lanes
 	pack            // shuffles them back
@@ -39,7 +41,7 @@ var masksOf = [...][controlCount - usesLeft]int32{
 }
 
 func (s *Scratch) rows(dst, src []byte, stride, pixel int) {
-	if cpu.Active < cpu.AVX2 || pixel > laneBytes {
+	if cpu.Active == cpu.Generic || pixel > laneBytes {
 		s.rowsGeneric(dst, src, stride, pixel)
 		return
 	}
@@ -65,7 +67,7 @@ func (s *Scratch) rows(dst, src []byte, stride, pixel int) {
 			copy(in[r*(line+lag*pixel):], src[1:1+stride])
 			src = src[1+stride:]
 		}
-		bandAVX2(&out[0], &in[0], &above[0], line, pixel, quads, &controls)
+		band(&out[0], &in[0], &above[0], line, pixel, quads, &controls)
 		for r := range count {
 			copy(dst[r*stride:][:stride], out[r*(line+lag*pixel):])
 		}

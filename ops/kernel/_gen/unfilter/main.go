@@ -1,4 +1,4 @@
-// Command unfilter writes the amd64 assembly of package unfilter, whose rows_amd64.go explains the method.
+// Command unfilter writes the AVX2 assembly of package unfilter, whose rows_band.go explains the method.
 package main
 
 import (
@@ -61,7 +61,7 @@ func paeth(left, above, corner vec) vec {
 }
 
 func main() {
-	TEXT("bandAVX2", NOSPLIT, "func(out, in, above *byte, line, pixel, quads int, controls *[8][32]byte)")
+	TEXT("band", NOSPLIT, "func(out, in, above *byte, line, pixel, quads int, controls *[8][32]byte)")
 	Pragma("noescape")
 	arg := func(name string) reg.Register { return Load(Param(name), GP64()) }
 	out, in, top := arg("out"), arg("in"), arg("above")
