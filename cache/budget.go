@@ -9,9 +9,12 @@ import (
 // entryOverhead is about what Badger adds to a value, in its log and its index together.
 const entryOverhead = 112
 
-// defaultBudget leaves half of the disk to others, and keeps the cache small enough to be read from memory.
-func defaultBudget(disk, memory int64) int64 {
-	return min(disk/2, resident(memory))
+// defaultBudget leaves half of the disk to others. A disk that is memory must also fit in that.
+func defaultBudget(disk, memory int64, diskIsMemory bool) int64 {
+	if diskIsMemory {
+		return min(disk/2, resident(memory))
+	}
+	return disk / 2
 }
 
 // resident is how much of the cache can be expected to stay in the page cache.

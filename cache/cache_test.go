@@ -282,20 +282,25 @@ func TestStoresKeepToPrivateFoldersOfTheirOwn(t *testing.T) {
 	want(t, "mode", info.Mode().Perm(), 0o700)
 }
 
-func TestADatabaseLargerThanMemoryIsPrefetched(t *testing.T) {
+func TestWhatOutgrowsMemoryIsReadFromTheDisk(t *testing.T) {
+	const count, size = 40, 300_001
 	dir := t.TempDir()
 	for range 2 {
 		s := open(t, dir, 1<<30)
-		s.memory = 1 << 20
+		s.memory, s.sizes = 6<<20, sizesFor(4<<20, 1<<30) // Room for 14 values, in the first of three logs.
 		db := s.Acquire("a", "")
 		if !db.Has(key(0)) {
-			fill(t, db, 0, 10, 300_000)
+			fill(t, db, 0, count, size)
 		}
-		want(t, "outgrew", db.current.Load().outgrewMemory.Load(), true)
-		for i := range 11 {
-			db.Prefetch(key(i))
+		var buf []byte
+		for i := range count {
+			want(t, "far", db.Far(key(i)), true)
+			want(t, "right", bytes.Equal(db.Read(key(i), &buf), value(i, size)), true)
 		}
-		want(t, "hits", hits(t, db, 0, 11, 300_000), 10)
+		want(t, "a missing value", db.Far(key(count)) || db.Read(key(count), &buf) != nil, false)
+		if near := hits(t, db, 0, count, size); near < 13 || near > 16 {
+			t.Fatalf("%d values are near", near)
+		}
 		db.Release()
 		want(t, "close", s.Close(), nil)
 	}

@@ -29,7 +29,11 @@ type DB struct {
 // written, and stays mapped until Release. Reading it faults if the file is cut short, which the
 // cache itself does to a discarded one after some seconds. So use a view at once, under
 // debug.SetPanicOnFault, and call Discard after a fault.
-func (db *DB) Get(key Key) []byte {
+// It never waits for a far value, but returns nil.
+func (db *DB) Get(key Key) []byte { return db.Read(key, nil) }
+
+// Read is Get for far values too, which it waits for and puts in buf.
+func (db *DB) Read(key Key, buf *[]byte) []byte {
 	v := db.current.Load()
 	if t := v.table.Load(); t != nil {
 		if s := t.find(key); s != nil {
@@ -37,34 +41,29 @@ func (db *DB) Get(key Key) []byte {
 				s.round.Store(round)
 				v.use.see(1)
 			}
-			return s.view()
+			if log, _ := v.locate(s.view()); log == nil {
+				return s.view()
+			} else if buf == nil {
+				return nil
+			}
+			return v.fetch(s.view(), buf)
 		}
 	}
-	value := v.load(key)
-	if value == nil && !db.store.hasRoom(v.lastCost.Load()) && v.use.starve(v.entries.Load()) {
+	value := v.load(key, buf)
+	if value == nil && !db.store.hasRoom(v.lastCost.Load()) && !db.Far(key) && v.use.starve(v.entries.Load()) {
 		db.retire(v, nil)
 	}
 	return value
 }
+
+// Far tells whether Read may find a value that Get did not.
+func (db *DB) Far(key Key) bool { return db.current.Load().spills() && db.Has(key) }
 
 // Has tells whether key has a value, without reading or verifying it.
 func (db *DB) Has(key Key) bool {
 	v := db.current.Load()
 	t := v.index()
 	return t.find(key) != nil || t.findSlowly(key) != nil || v.lookUp(key, nil)
-}
-
-// Prefetch starts reading the value of key from disk. It does nothing while the database fits in memory.
-func (db *DB) Prefetch(key Key) {
-	v := db.current.Load()
-	if !v.outgrewMemory.Load() {
-		return
-	}
-	if s := v.index().find(key); s != nil {
-		readAhead(s.view())
-		return
-	}
-	v.lookUp(key, func(view []byte, _ uint64) { readAhead(view) })
 }
 
 // Put stores value, which now belongs to the cache, and never waits. It reports false if the

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"sync/atomic"
 	"time"
 
 	"github.com/dgraph-io/badger/v4"
@@ -31,12 +32,13 @@ type files struct {
 	sizes
 	frozen  bool // Opened on a disk too full for compactions, and so for writes.
 	watcher *watcher
+	logs    atomic.Pointer[[]logFile] // By address.
 
 	// Used only by the writer.
 	log, journal tail
 	logEnd       int64
-	logMapping   []byte
-	hugePages    bool
+	writing      *logFile // nil until the next survey
+	spilled      int64    // Where in it far values have left memory.
 }
 
 // sizes scales Badger's fixed costs down for small budgets and small disks.

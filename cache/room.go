@@ -65,14 +65,15 @@ func (t *tail) reserve(n, size int64) error {
 	return nil
 }
 
-// advance moves on to the next file if Badger has.
-func (t *tail) advance() bool {
-	if _, err := os.Stat(t.path(t.number + 1)); err != nil {
-		return false
-	}
+// finished tells whether Badger has moved on to the next file.
+func (t *tail) finished() bool {
+	_, err := os.Stat(t.path(t.number + 1))
+	return err == nil
+}
+
+func (t *tail) advance() {
 	t.close()
 	t.number, t.reserved = t.number+1, 0
-	return true
 }
 
 func (t *tail) close() {
@@ -84,7 +85,7 @@ func (t *tail) close() {
 
 // appending runs write, which adds at most n bytes to the log and returns the last value's view,
 // once the disk has given the room. A full disk is then an error here and not a signal there.
-func (f *files) appending(n int64, write func() (last []byte, err error)) error {
+func (f *files) appending(n, near int64, write func() (last []byte, err error)) error {
 	if free, _ := diskSpace(f.dir); f.frozen || free >= 0 && free < f.margin+n {
 		return errFull
 	}
@@ -102,29 +103,21 @@ func (f *files) appending(n int64, write func() (last []byte, err error)) error 
 		return err
 	}
 	f.logEnd += n
-	if f.logMapping != nil {
-		f.logEnd = int64(address(last)-address(f.logMapping)) + int64(len(last))
+	if f.writing != nil {
+		f.logEnd = int64(address(last)-address(f.writing.mapping)) + int64(len(last))
 	}
 	// Badger waits for the disk when it finishes a log file, so the disk had better start now.
 	startWriteback(f.log.file, start&^(hugePage-1), f.logEnd&^(hugePage-1))
-	f.journal.advance()
+	if f.journal.finished() {
+		f.journal.advance()
+	}
 	f.watcher.expect(f.log.number, modified|closed)
-	if f.log.advance() {
-		f.logEnd, f.logMapping = 0, nil
+	if f.log.finished() {
+		f.spill(near, f.logEnd)
+		f.log.advance()
+		f.logEnd, f.spilled, f.writing = 0, 0, nil
 	}
+	f.spill(near, (f.logEnd-writeLag)&^(hugePage-1))
+	f.survey(near)
 	return nil
-}
-
-// advise tells the kernel how to map the logs, whenever that changes or there is a new one.
-func (f *files) advise(hugePages bool) {
-	if f.logMapping != nil && hugePages == f.hugePages {
-		return
-	}
-	f.hugePages = hugePages
-	for name, mapping := range logMappings(f.dir) {
-		useHugePages(mapping, hugePages)
-		if name == filepath.Base(f.log.path(f.log.number)) {
-			f.logMapping = mapping
-		}
-	}
 }

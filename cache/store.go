@@ -68,7 +68,7 @@ func Open(c Config) (*Store, error) {
 	}
 	free, total := diskSpace(root.path)
 	if s.budget < 0 {
-		s.budget = defaultBudget(free+s.used.Load(), s.memory)
+		s.budget = defaultBudget(free+s.used.Load(), s.memory, inMemory(root.path))
 	}
 	if !viewsAreStable {
 		s.budget = 0
@@ -112,6 +112,7 @@ func (s *Store) Acquire(id, about string) *DB {
 		db.current.Load().use.restart()
 	}
 	db.refs++
+	s.shareMemory()
 	db.lastUsed = time.Now()
 	return db
 }
@@ -129,6 +130,7 @@ func (db *DB) Release() {
 		s.chores.Go(v.destroy)
 	}
 	db.retired = nil
+	s.shareMemory()
 	s.idle.Add(1)
 	v := db.current.Load()
 	switch {

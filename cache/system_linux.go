@@ -21,6 +21,11 @@ func diskSpace(dir string) (free, total int64) {
 	return int64(fs.Bavail) * fs.Bsize, int64(fs.Blocks) * fs.Bsize
 }
 
+func inMemory(dir string) bool {
+	var fs unix.Statfs_t
+	return unix.Statfs(dir, &fs) == nil && fs.Type == unix.TMPFS_MAGIC
+}
+
 // allocate gives a range of file its blocks. Where the file system cannot, the margin must do.
 func allocate(file *os.File, offset, n int64) error {
 	for {
@@ -60,11 +65,12 @@ func logMappings(dir string) map[string][]byte {
 // The advice below only saves time, so a kernel that refuses it is no error.
 
 func useHugePages(mapping []byte, on bool) {
-	advice := unix.MADV_NOHUGEPAGE
 	if on {
-		advice = unix.MADV_HUGEPAGE
+		_ = unix.Madvise(mapping, unix.MADV_HUGEPAGE)
+		return
 	}
-	_ = unix.Madvise(mapping, advice)
+	_ = unix.Madvise(mapping, unix.MADV_NOHUGEPAGE)
+	_ = unix.Madvise(mapping, unix.MADV_RANDOM)
 }
 
 // populate maps a value in one call, if it is larger than what one fault maps anyway.
@@ -74,11 +80,21 @@ func populate(view []byte) {
 	}
 }
 
-func readAhead(view []byte) {
-	const step = 128 << 10 // The kernel cuts a request to the device's read-ahead, which is often this.
-	for pages := wholePages(view); len(pages) > 0; pages = pages[min(step, len(pages)):] {
-		_ = unix.Madvise(pages[:min(step, len(pages))], unix.MADV_WILLNEED)
+// evict writes out a range of a mapped file and frees its memory.
+func evict(file *os.File, mapping []byte, from, to int64) {
+	const wait = unix.SYNC_FILE_RANGE_WAIT_BEFORE | unix.SYNC_FILE_RANGE_WRITE | unix.SYNC_FILE_RANGE_WAIT_AFTER
+	_ = unix.SyncFileRange(int(file.Fd()), from, to-from, wait)
+	_ = unix.Madvise(mapping[from:to], unix.MADV_DONTNEED)
+	_ = unix.Fadvise(int(file.Fd()), from, to-from, unix.FADV_DONTNEED)
+}
+
+// openUncached opens a file for reading around the page cache, where the file system allows that.
+func openUncached(path string) (*os.File, error) {
+	file, err := os.OpenFile(path, os.O_RDONLY|unix.O_DIRECT, 0)
+	if errors.Is(err, unix.EINVAL) {
+		return os.Open(path)
 	}
+	return file, err
 }
 
 func wholePages(view []byte) []byte {

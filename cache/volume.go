@@ -1,6 +1,7 @@
 package cache
 
 import (
+	"cmp"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -26,11 +27,11 @@ type volume struct {
 	inherited bool            // It may hold values that the table does not know.
 	after     <-chan struct{} // Closed once the folder's previous volume has let go of it.
 
-	table         atomic.Pointer[table] // Made at first use: most databases on disk are never used.
-	files         atomic.Pointer[files]
-	outgrewMemory atomic.Bool
-	broken        atomic.Bool
-	use           use
+	table  atomic.Pointer[table] // Made at first use: most databases on disk are never used.
+	files  atomic.Pointer[files]
+	far    atomic.Int64 // Counts down from allNear, so that zero means that nothing is far.
+	broken atomic.Bool
+	use    use
 
 	bytes       atomic.Int64 // Changed under queue's lock.
 	entries     atomic.Int64
@@ -76,7 +77,7 @@ func (v *volume) open() *files {
 	if v.inherited {
 		v.recount(f)
 	}
-	v.advise(f)
+	f.survey(v.near())
 	v.files.Store(f)
 	return f
 }
@@ -100,14 +101,6 @@ func (v *volume) charge(n int64) {
 	v.db.store.used.Add(n)
 }
 
-// advise picks large pages while the volume fits in memory. Beyond that, each would be read from
-// disk for the sake of a single value.
-func (v *volume) advise(f *files) {
-	outgrew := v.bytes.Load() > resident(v.db.store.memory)
-	v.outgrewMemory.Store(outgrew)
-	f.advise(!outgrew)
-}
-
 // fail waits out a lack of room, and takes anything else for damage.
 func (v *volume) fail(err error) {
 	if !isFull(err) {
@@ -129,21 +122,21 @@ func checksum(key Key, value []byte) uint64 {
 	return xxh3.HashSeed(value, key.hash())>>2 | 1<<62
 }
 
-// load is Get for a key that the table had no slot for.
-func (v *volume) load(key Key) []byte {
+// load is Get or Read for a key that the table had no slot for.
+func (v *volume) load(key Key, buf *[]byte) []byte {
 	t := v.index()
 	value := t.findSlowly(key)
-	if value != nil {
+	if value != nil || buf == nil && v.spills() {
 		return value
 	}
+	var verified []byte
 	v.lookUp(key, func(view []byte, sum uint64) {
-		populate(view)
-		if checksum(key, view) == sum {
-			value = view
+		if got := v.fetch(view, cmp.Or(buf, new([]byte))); got != nil && checksum(key, got) == sum {
+			value, verified = got, view
 		}
 	})
 	if value != nil {
-		t.settle(key, value, v.use.round.Load())
+		t.settle(key, verified, v.use.round.Load())
 		v.use.see(1)
 	}
 	return value

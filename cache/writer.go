@@ -125,6 +125,9 @@ func (v *volume) write() {
 		if len(batch) == 0 {
 			return
 		}
+		s.mu.Lock()
+		s.shareMemory()
+		s.mu.Unlock()
 		views := v.commit(batch, bytes)
 		if views != nil {
 			v.entries.Add(int64(len(batch)))
@@ -157,7 +160,7 @@ func (v *volume) commit(batch []item, bytes int64) (views [][]byte) {
 		return nil
 	}
 	err := guard(func() error {
-		return f.appending(bytes, func() (last []byte, err error) {
+		return f.appending(bytes, v.near(), func() (last []byte, err error) {
 			if views, err = f.store(batch); err != nil {
 				return nil, err
 			}
@@ -168,7 +171,6 @@ func (v *volume) commit(batch []item, bytes int64) (views [][]byte) {
 		v.fail(err)
 		return nil
 	}
-	v.advise(f)
 	return views
 }
 

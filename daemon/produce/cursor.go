@@ -26,6 +26,7 @@ type Cursor struct {
 
 	fetching    chan struct{} // one for each row that is being completed from the source
 	filling     sync.Once
+	unfinished  atomic.Int64 // batches that are started and not ready
 	hits        atomic.Int64
 	misses      atomic.Int64
 	weighed     atomic.Int64
@@ -98,12 +99,14 @@ func (c *Cursor) Fill(slot []byte) (wait func() (wire.Batch, error)) {
 			b.text[k] = make([]string, len(b.rows))
 		}
 	}
+	c.unfinished.Add(1)
 	c.enqueue(b)
 	return func() (wire.Batch, error) {
 		select {
 		case <-b.done:
 		case <-c.crew.ctx.Done():
 		}
+		c.unfinished.Add(-1)
 		if err := c.crew.ctx.Err(); err != nil {
 			return wire.Batch{}, classify(err)
 		}

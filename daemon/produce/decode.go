@@ -21,15 +21,19 @@ type decoded struct {
 // maxPooledBytes keeps one huge file from pinning its buffer.
 const maxPooledBytes = 32 << 20
 
+func (e *Engine) recycle(buffers ...*[]byte) {
+	for _, buffer := range buffers {
+		if cap(*buffer) <= maxPooledBytes {
+			e.buffers.Put(buffer)
+		}
+	}
+}
+
 // fetch shows use the stored bytes of one field. It gives up the turn's worker to wait for them.
 func (f *Feed) fetch(t *turn, i, field, frame int, use func(sample.Data) error) error {
 	t.yield()
 	buffer, start := f.engine.buffers.Get().(*[]byte), time.Now()
-	defer func() {
-		if cap(*buffer) <= maxPooledBytes {
-			f.engine.buffers.Put(buffer)
-		}
-	}()
+	defer f.engine.recycle(buffer)
 	data, err := f.listing.Read(t.ctx, i, field, frame, buffer)
 	f.engine.counters.spent(reading, start)
 	if err != nil {

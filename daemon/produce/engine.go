@@ -29,10 +29,12 @@ type Config struct {
 // Engine produces the batches of every stream of a daemon. It is safe for concurrent use.
 type Engine struct {
 	Config
-	idle     chan *worker       // first come, first served
-	videos   chan struct{}      // one for each running video decoder
+	idle     chan *worker  // first come, first served
+	videos   chan struct{} // one for each running video decoder
+	disk     chan struct{} // one for each read of a far value
+	router   router
 	building singleflight.Group // so that jobs which miss the same value decode it once
-	buffers  sync.Pool          // *[]byte, for files on their way to a decoder
+	buffers  sync.Pool          // *[]byte, for files on their way to a decoder, and for far values
 	lines    shard.Lines
 	feeds    shelf
 	counters counters
@@ -47,6 +49,7 @@ func New(cfg Config) *Engine {
 		cfg.Logger = slog.New(slog.DiscardHandler)
 	}
 	e := &Engine{Config: cfg, idle: make(chan *worker, cfg.Threads), videos: make(chan struct{}, cfg.Threads)}
+	e.disk = make(chan struct{}, max(16, cfg.Threads))
 	e.buffers.New = func() any { return new([]byte) }
 	for range cfg.Threads {
 		e.idle <- newWorker()

@@ -133,8 +133,18 @@ func (c *Cursor) drawMissed(b *batch, m miss) {
 	t, j, row := &turn{crew: c.crew}, m.job, b.rows[m.row]
 	defer b.finish(1)
 	defer t.yield()
-	c.engine.counters.misses.Add(1)
-	c.misses.Add(1)
+	defer func() { c.engine.recycle(j.borrowed...) }()
+	if m.err == nil {
+		m.err = guarded(func() error { c.readFar(t, j); return nil })
+	}
+	if m.err == nil && len(j.missing) == 0 {
+		c.engine.counters.hits.Add(1)
+		c.hits.Add(1)
+		t.done.Add(1)
+	} else {
+		c.engine.counters.misses.Add(1)
+		c.misses.Add(1)
+	}
 
 	err := c.finishRow(t, b, m.row, j, row.Valid, m.err)
 	if sample.IsBad(err) && row.Valid {

@@ -13,6 +13,7 @@ import (
 	"github.com/shardfeed/shardfeed/ops"
 	"github.com/shardfeed/shardfeed/ops/sample"
 	"github.com/shardfeed/shardfeed/shard"
+	"github.com/shardfeed/shardfeed/shard/dataset/storage"
 )
 
 // supply gets the values of a feed's samples for one crew, from the cache or else from the source.
@@ -21,12 +22,14 @@ type supply struct {
 	crew *crew
 	db   *cache.DB
 	id   string
+	// remote is set for a source in an object store.
+	remote bool
 }
 
 func (f *Feed) newSupply(ctx context.Context) *supply {
 	f.engine.feeds.take(f.shelved.key, f)
-	id := f.cacheID()
-	return &supply{f, f.engine.newCrew(ctx), f.engine.Cache.Acquire(id, f.listing.Path(f.first.index, f.mainField())), id}
+	id, path := f.cacheID(), f.listing.Path(f.first.index, f.mainField())
+	return &supply{f, f.engine.newCrew(ctx), f.engine.Cache.Acquire(id, path), id, storage.IsURL(path)}
 }
 
 func (s *supply) close() {
@@ -54,6 +57,9 @@ type job struct {
 	everything bool
 	// fresh ignores what the cache holds.
 	fresh bool
+	// passed means that the cache has the values, but decoding them again is faster.
+	passed   bool
+	borrowed []*[]byte // the buffers of far values
 }
 
 // place is where a value belongs in an ops.Input.
@@ -73,6 +79,8 @@ func timed(f *sample.Field) bool { return f.Time && f.Kind.Spatial() }
 func (j *job) cacheKey(field, frame int) cache.Key {
 	return cache.Key{Sample: j.identity, Field: uint32(field), Frame: uint32(frame)}
 }
+
+func (s *supply) keyOf(j *job, p place) cache.Key { return j.cacheKey(p.field, s.frameOf(j, p)) }
 
 func (s *supply) frameOf(j *job, p place) int {
 	if timed(&s.listing.Fields()[p.field]) {
@@ -117,7 +125,7 @@ func (s *supply) gatherFrames(j *job, length int) error {
 		}
 		values := resized(in.Values[field], count)
 		for k := range values {
-			key := j.cacheKey(field, s.frameOf(j, place{field, k}))
+			key := s.keyOf(j, place{field, k})
 			if values[k] = nil; j.everything && s.db.Has(key) {
 				continue
 			}
@@ -140,7 +148,10 @@ const framesAtOnce = 8
 
 // complete builds what gather found missing. With a single value, the turn still holds the worker that made it.
 func (s *supply) complete(t *turn, j *job) error {
-	if len(j.missing) > 0 && s.listing.Sequential(j.index) {
+	if len(j.missing) == 0 {
+		return nil
+	}
+	if s.listing.Sequential(j.index) {
 		return s.completeVideo(t, j)
 	}
 	if len(j.missing) == 1 {
@@ -179,7 +190,7 @@ func (s *supply) build(t *turn, j *job, p place) error {
 			value, err = s.prepareValue(t, p.field, d)
 			return err
 		})
-		if err == nil {
+		if err == nil && !j.passed {
 			s.db.Put(key, value) // before the next to ask can miss it
 		}
 		return value, err
@@ -195,12 +206,12 @@ func (s *supply) deliver(t *turn, j *job, p place, value []byte) {
 	if !j.everything {
 		j.in.Values[p.field][p.k] = value
 	}
-	s.keep(t, j, j.cacheKey(p.field, s.frameOf(j, p)), value)
+	s.keep(t, j, s.keyOf(j, p), value)
 }
 
 // keep caches a value. A job that only fills the cache can afford to wait for the disk.
 func (s *supply) keep(t *turn, j *job, key cache.Key, value []byte) {
-	if !s.db.Put(key, value) && j.everything {
+	if !j.passed && !s.db.Put(key, value) && j.everything {
 		t.yield()
 		s.db.PutWait(t.ctx, key, value)
 	}

@@ -34,7 +34,7 @@ func (s *supply) length(j *job) (int, bool) {
 	if j.fresh {
 		return 0, false
 	}
-	if value := s.db.Get(j.cacheKey(lengthField, 0)); value != nil {
+	if value := s.db.Read(j.cacheKey(lengthField, 0), &j.name); value != nil {
 		return int(binary.LittleEndian.Uint64(value)), true
 	}
 	return 0, false
