@@ -100,8 +100,9 @@ func (l *List) absent(ctx context.Context) ([]target, map[string]string) {
 		}
 	}
 	var absent []target
+	doubted := l.doubted.Swap(false)
 	for _, m := range members {
-		if m.Alive() {
+		if m.Alive() && (!doubted || !expected[m.Addr] || m.Addr == l.self.Addr) {
 			delete(expected, m.Addr)
 		}
 	}

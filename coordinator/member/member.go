@@ -16,6 +16,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/memberlist"
@@ -66,6 +67,7 @@ type List struct {
 	self    Member
 	changed chan struct{}
 	wake    chan struct{}
+	doubted atomic.Bool
 	failed  chan error
 	stop    context.CancelFunc
 	running sync.WaitGroup
@@ -132,6 +134,13 @@ func (l *List) Changed() <-chan struct{} { return l.changed }
 
 // Failed receives when this member must leave, because an older one has its name.
 func (l *List) Failed() <-chan error { return l.failed }
+
+// Doubt has the seeds contacted even if they seem alive. One that has restarted knows nobody to call, and gossip takes
+// many seconds to miss its former self.
+func (l *List) Doubt() {
+	l.doubted.Store(true)
+	signal(l.wake)
+}
 
 // Problems says which seeds cannot be joined, and why.
 func (l *List) Problems() []string {

@@ -19,6 +19,7 @@ const (
 	// routeGrace keeps dialling a lost member. Gossip gives up on a busy or lossy host sooner than TCP does.
 	routeGrace = 2 * time.Minute
 	routePing  = 5 * time.Second
+	routeCheck = time.Second
 )
 
 func meshOptions(gossip member.Config, port int) (server.ClusterOpts, error) {
@@ -45,9 +46,9 @@ func meshOptions(gossip member.Config, port int) (server.ClusterOpts, error) {
 
 // follow logs the members' coming and going, and keeps a route to each.
 func (b *Bus) follow(ctx context.Context) {
-	expiry := time.NewTicker(routeGrace / 4)
-	defer expiry.Stop()
-	alive := map[string]bool{}
+	check := time.NewTicker(routeCheck)
+	defer check.Stop()
+	alive, living := map[string]bool{}, 0
 	for {
 		select {
 		case <-ctx.Done():
@@ -55,10 +56,17 @@ func (b *Bus) follow(ctx context.Context) {
 		case err := <-b.members.Failed():
 			b.fail(err)
 		case <-b.members.Changed():
-		case <-expiry.C:
+		case <-check.C:
+			if b.meshed() && b.server.NumRoutes() < living-1 {
+				b.members.Doubt()
+			}
 		}
 		members := b.members.Members()
+		living = 0
 		for _, m := range members {
+			if m.Alive() {
+				living++
+			}
 			if m.Alive() != alive[m.Name] {
 				b.cfg.Logger.Info("cluster member", "name", m.Name, "address", m.Addr, "alive", m.Alive())
 			}
