@@ -177,8 +177,13 @@ func (f *files) close() error {
 	f.log.close()
 	f.journal.close()
 	// Closing writes an index file, and tries for ever if the folder has been deleted.
-	_ = os.MkdirAll(f.dir, 0o700)
-	_ = os.Remove(filepath.Join(f.dir, ballastFile))
+	// Without room for it, as when the ballast was deleted too, it is a fatal signal. Callers stop waiting.
+	for _ = os.Remove(filepath.Join(f.dir, ballastFile)); ; time.Sleep(retryAfter) {
+		_ = os.MkdirAll(f.dir, 0o700)
+		if free, _ := diskSpace(f.dir); free < 0 || free >= f.memTable {
+			break
+		}
+	}
 	err := f.badger.Close()
 	_ = os.Remove(filepath.Join(f.dir, discardFile))
 	return err

@@ -84,6 +84,7 @@ func (c *Conn) Call(ctx context.Context, verb string, request, reply any, progre
 // NewLoad names the spec in a YAML or JSON file, overridden by the keys of spec. Either may be absent.
 func NewLoad(file string, spec any) (wire.Load, error) {
 	load := wire.Load{Protocol: wire.Protocol, Version: wire.Version}
+	load.UserHome, _ = os.UserHomeDir() // Only a spec with ~ needs one.
 	var err error
 	if load.Dir, err = os.Getwd(); err != nil {
 		return load, err

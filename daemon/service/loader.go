@@ -18,7 +18,7 @@ const (
 
 // withFeed runs use on the data that a request names.
 func (s *Service) withFeed(c *call, load wire.Load, use func(*produce.Feed) error) error {
-	parsed, err := spec.Parse(load.File, load.Spec, load.Dir)
+	parsed, err := spec.ParseFor(load.File, load.Spec, load.Dir, load.UserHome)
 	if err != nil {
 		return err
 	}

@@ -232,6 +232,13 @@ def processes_in(folder):
     return found
 
 
+def assert_no_crash(cluster):
+    """Workers would ride out a daemon's own crash too, so only its log tells."""
+    for log in *cluster.folder.glob("*.log"), *cluster.folder.glob("*/daemon.log"):
+        crash = re.search(r"(?ms)^(panic|fatal error).{0,3000}", log.read_text())
+        assert not crash, crash[0]
+
+
 def assert_nothing_left(cluster, job, usual_descriptors):
     for worker in job.workers:
         pid = worker.process.pid
@@ -264,7 +271,7 @@ def test_faults_cost_only_time(where, tmp_path):
         cluster.start()
         # A killed daemon leaks nothing, so one lives through every other fault.
         spared = cluster.hosts[1]
-        spared_pid, usual_descriptors = spared.pid, len(descriptors(spared.pid)) + 4
+        usual_descriptors = len(descriptors(spared.pid)) + 4
         job.start()
         job.await_progress()
         for seconds, faults in rounds(draw, kinds, cluster.hosts, spared):
@@ -278,8 +285,8 @@ def test_faults_cost_only_time(where, tmp_path):
             for fault in running:
                 next(fault, None)
             job.await_progress()
+            assert_no_crash(cluster)
             done.update(kind for kind, _ in faults)
         cluster.await_whole()
-        assert spared.pid == spared_pid, f"a daemon died by itself:\n{spared.log.read_text()[-20_000:]}"
         assert_nothing_left(cluster, job, usual_descriptors)
     print(f"{done.total()} faults and {job.batches} equal batches: {dict(done)}")

@@ -11,6 +11,8 @@ type Load struct {
 	Spec json.RawMessage `json:"spec,omitempty"`
 	// Dir is the worker's working folder, which relative paths start from.
 	Dir string `json:"dir"`
+	// UserHome is what ~ means to the worker.
+	UserHome string `json:"user_home,omitempty"`
 	// Listing is Info.Listing from the loader's first Describe. Without it the source is listed afresh.
 	Listing string `json:"listing,omitempty"`
 	// Node names another member that is to produce the batches.
