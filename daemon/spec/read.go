@@ -99,7 +99,7 @@ func (r *reader) readYAML(text []byte) (*value, error) {
 			return root, nil
 		}
 		if err != nil {
-			return nil, r.syntaxError(err)
+			return nil, r.syntaxError(err, text)
 		}
 		v, err := r.fromYAML(document.Content[0], 0)
 		switch {
@@ -113,7 +113,7 @@ func (r *reader) readYAML(text []byte) (*value, error) {
 	}
 }
 
-func (r *reader) syntaxError(err error) error {
+func (r *reader) syntaxError(err error, text []byte) error {
 	fault, ok := errors.AsType[*yaml.LoadError](err)
 	if !ok {
 		return r.at(0).errorf("this is not valid YAML: %.200s", err)
@@ -122,7 +122,11 @@ func (r *reader) syntaxError(err error) error {
 	if fault.ContextMsg != "" && fault.ContextMark.Line > 0 && fault.ContextMark.Line != fault.Mark.Line {
 		context = fmt.Sprintf(" %s that starts on line %d", fault.ContextMsg, fault.ContextMark.Line)
 	}
-	return r.at(fault.Mark.Line).errorf("this is not valid YAML: %.200s%s; indent with spaces, not tabs, close every bracket, "+
+	// Quoting the line shows a tab or a no-break space, which an editor does not.
+	if lines := bytes.Split(text, []byte("\n")); fault.Mark.Line >= 1 && fault.Mark.Line <= len(lines) {
+		context += ", at " + quote(string(bytes.TrimSuffix(lines[fault.Mark.Line-1], []byte("\r"))))
+	}
+	return r.at(fault.Mark.Line).errorf("this is not valid YAML: %.200s%s; use plain spaces, not tabs or no-break spaces, close every bracket, "+
 		`and put 'single quotes' around text that holds any of : # { [ * \`, fault.Message, context)
 }
 

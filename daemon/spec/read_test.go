@@ -47,6 +47,8 @@ func TestUnreadableAndAmbiguousFilesAreRefused(t *testing.T) {
 		least + "ops: [random_flip":     "close every bracket",
 		least + "seed: !env SEED":       `the YAML tag "!env"`,
 		least + "[a]: 1":                "keys must be names",
+		"seed:\u00a01\n" + least:        `s.yaml:2: this is not valid YAML`,
+		"```yaml\n" + least:             "at \"```yaml\"",
 		least + "<<: 1":                 "must be a mapping",
 		least + "# caf\xe9":             "save the file as UTF-8",
 	} {

@@ -102,7 +102,7 @@ def spread(stop: int, count: int) -> Any:
 
 
 def frames() -> Iterator[Case]:
-    # At 62, 122 and 194 frames, float32 and exact arithmetic disagree.
+    # At 62 and 194 frames, float32 and exact arithmetic disagree.
     for length in (1, 3, 16, 31, 62, 122, 194):
         run, slack = 2 * np.arange(4), max(length - 8, 0)
         chosen = {"sample_sequence steps=4 stride=2": (slack // 2 + run) % length}
