@@ -39,8 +39,9 @@ var (
 	}
 )
 
-// valueOps lists every op that needs no parameter, so that a new one is tested at once.
-func valueOps() (names []string) {
+// pixelOps includes every op that needs no parameter, so that a new one is tested at once.
+func pixelOps() []string {
+	names := []string{"color_jitter hue=0.2 contrast=0.5", "gaussian_blur kernel_size=5", "random_affine degrees=30 interpolation=bilinear"}
 	for _, entry := range ops.Catalog() {
 		fields := reflect.VisibleFields(reflect.TypeOf(entry.New()).Elem())
 		if entry.Name != "normalize" && !slices.ContainsFunc(fields, func(f reflect.StructField) bool { return f.Tag.Get("required") != "" }) {
@@ -72,7 +73,7 @@ func anyLoad(t *rapid.T) (load, []string) {
 		templates := moveOps
 		switch family := rapid.IntRange(0, 7).Draw(t, "family"); {
 		case family == 4 || family == 5:
-			templates = valueOps()
+			templates = pixelOps()
 		case family == 6 && splits < 2:
 			templates, timed, splits = splitOps, true, splits+1
 		case family == 7 && timed:
