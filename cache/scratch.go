@@ -5,8 +5,8 @@ import "context"
 // Chunks keeps the pieces of files that are costly to make again, such as unpacked archives.
 // It is an alias so that its users can declare the same type without importing this package.
 type Chunks = interface {
-	// Load fills dst from a chunk, starting at offset, and reports whether it could.
-	Load(file [2]uint64, chunk uint32, offset int, dst []byte) bool
+	// Load copies from a chunk, starting at offset, and returns the chunk's whole length, or 0 if it is not there.
+	Load(file [2]uint64, chunk uint32, offset int, dst []byte) int
 	// Save takes over data and reports whether there was room for it.
 	Save(ctx context.Context, file [2]uint64, chunk uint32, data []byte) bool
 	Release()
@@ -17,19 +17,17 @@ func (s *Store) Scratch(id, about string) Chunks { return chunks{s.Acquire(id, a
 
 type chunks struct{ *DB }
 
-func (c chunks) Load(file [2]uint64, chunk uint32, offset int, dst []byte) bool {
-	view := c.Get(Key{Sample: file, Frame: chunk})
-	if len(view) < offset+len(dst) {
-		return false
-	}
+func (c chunks) Load(file [2]uint64, chunk uint32, offset int, dst []byte) (length int) {
 	err := guard(func() error {
-		copy(dst, view[offset:])
+		view := c.Get(Key{Sample: file, Frame: chunk})
+		copy(dst, view[min(offset, len(view)):])
+		length = len(view)
 		return nil
 	})
 	if err != nil {
 		c.Discard()
 	}
-	return err == nil
+	return length
 }
 
 func (c chunks) Save(ctx context.Context, file [2]uint64, chunk uint32, data []byte) bool {

@@ -1,0 +1,219 @@
+// Package parquet reads Parquet files. Listing reads their footers and small columns, and pictures are read in place.
+package parquet
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	pq "github.com/parquet-go/parquet-go"
+	"github.com/parquet-go/parquet-go/format"
+
+	"github.com/shardfeed/shardfeed/ops/sample"
+	"github.com/shardfeed/shardfeed/shard/dataset"
+	"github.com/shardfeed/shardfeed/shard/dataset/record"
+)
+
+// Config is the source type parquet.
+type Config struct {
+	Path   string          `json:"path" required:"true" path:"true" help:"A Parquet file, a folder of them, a glob, or a range such as train-{00000..00013}-of-00014.parquet."`
+	Fields dataset.Mapping `json:"fields" help:"Each field's column; a/b is b within a. By default, those with usual names such as image, label and text."`
+	Exif   bool            `json:"exif" default:"true" help:"Whether to turn pictures upright by their EXIF orientation."`
+}
+
+// outline is what the first file shows of a column.
+type outline struct {
+	Bytes, Text, List bool
+	Classes           []string
+}
+
+// field is a field and how its column is read.
+type field struct {
+	dataset.Mapped
+	// Paths says that the column names files, and Numbered that it holds the numbers of known classes.
+	Paths, Numbered bool
+}
+
+// List implements dataset.Config.
+func (c *Config) List(ctx context.Context, b *dataset.Builder) error {
+	b.SetExif(c.Exif)
+	files, err := record.Find(ctx, b, c.Path, "Parquet files", func(name string) bool {
+		return dataset.HasExtension(name, []string{".parquet", ".parq", ".pq"})
+	})
+	if err != nil {
+		return err
+	}
+	x := record.NewIndexer(b, c.Path)
+	defer x.Close()
+	x.Plain = func([]byte) bool { return true }
+	columns, err := record.Survey(ctx, x, files[0], survey)
+	if err != nil {
+		return err
+	}
+	fields, err := c.fields(files[0].Path(), columns)
+	if err != nil {
+		return err
+	}
+	var names []string
+	for k, f := range fields {
+		if b.AddField(f.Field); f.Numbered && slices.IndexFunc(fields, func(f field) bool { return f.Kind == sample.Label }) == k {
+			b.SetClasses(columns[f.From].Classes)
+		}
+		names = append(names, f.From)
+	}
+	extra, err := json.Marshal(names)
+	if err != nil {
+		return err
+	}
+	b.SetExtra(extra)
+	return x.Index(ctx, files, fields, func(o record.Open, rows *record.Rows) error {
+		file, err := open(o.Direct, o.Info.Size)
+		if err != nil {
+			return err
+		}
+		return index(file, fields, rows)
+	})
+}
+
+func (c *Config) fields(path string, columns map[string]outline) ([]field, error) {
+	names, mapping := slices.Sorted(maps.Keys(columns)), c.Fields
+	if len(mapping) == 0 {
+		mapping = record.Usual(names, func(kind, name string) bool {
+			o := columns[name]
+			return kind == "array" || !o.List && (kind == "label" || o.Bytes || o.Text)
+		})
+		// Pictures in the file outrank names of files, whatever their column is called.
+		if image, found := mapping["image"]; found && columns[image.From].Text {
+			if stored, found := record.Usual(names, func(_, name string) bool { return columns[name].Bytes })["image"]; found {
+				mapping["image"] = stored
+			}
+		}
+		// In data sets for segmentation, label is a picture.
+		if label, found := mapping["label"]; found && columns[label.From].Bytes {
+			if delete(mapping, "label"); mapping["mask"].From == "" {
+				mapping["mask"] = label
+			}
+		}
+		if err := record.NoPicture(mapping, path, "column", names); err != nil {
+			return nil, err
+		}
+	}
+	mapped, err := mapping.Resolve()
+	fields := make([]field, len(mapped))
+	for k, m := range mapped {
+		o, found := columns[m.From]
+		switch {
+		case !found:
+			return nil, record.Unknown(m, path, "column", names)
+		case m.Kind.Spatial() && (o.List || m.Time || !o.Bytes && !o.Text):
+			return nil, dataset.Configf("field %s: the column %s of %s does not hold one picture or path in each row; give it the kind array", m.Name, m.From, path)
+		case o.List && m.Kind != sample.Array:
+			return nil, dataset.Configf("field %s: the column %s of %s holds lists; give it the kind array", m.Name, m.From, path)
+		}
+		m.Listed = !m.Kind.Spatial() && (m.Kind != sample.Array || o.List || !o.Bytes && !o.Text)
+		fields[k] = field{m, !m.Listed && o.Text, m.Kind == sample.Label && o.Classes != nil}
+	}
+	return fields, err
+}
+
+func open(from io.ReaderAt, size int64) (*pq.File, error) {
+	file, err := pq.OpenFile(from, size, pq.SkipPageIndex(true), pq.SkipBloomFilters(true), pq.SkipMagicBytes(true), pq.ReadBufferSize(1<<20))
+	if err != nil {
+		return nil, fmt.Errorf("it is no Parquet file, or is cut short (%w); check the source's type, or copy it again", err)
+	}
+	return file, nil
+}
+
+// leaves names the columns that hold values. A picture of Hugging Face's is the bytes in it, and a list is its elements.
+func leaves(group *pq.Column, prefix string, found map[string]*pq.Column) map[string]*pq.Column {
+	for _, column := range group.Columns() {
+		name := prefix + column.Name()
+		for wrapsList(column) {
+			column = column.Columns()[0]
+		}
+		if column.Leaf() {
+			found[name] = column
+			continue
+		}
+		if leaves(column, name+"/", found); found[name+"/bytes"] != nil {
+			found[name] = found[name+"/bytes"]
+		}
+	}
+	return found
+}
+
+func wrapsList(c *pq.Column) bool {
+	return len(c.Columns()) == 1 && (c.Repeated() || c.Columns()[0].Repeated())
+}
+
+func survey(o record.Open) (map[string]outline, error) {
+	file, err := open(o.Direct, o.Info.Size)
+	if err != nil {
+		return nil, err
+	}
+	var hub struct {
+		Info struct{ Features map[string]json.RawMessage }
+	}
+	text, _ := file.Lookup("huggingface")
+	_ = json.Unmarshal([]byte(text), &hub) // Without it, classes are named by their numbers.
+	columns := map[string]outline{}
+	for name, column := range leaves(file.Root(), "", map[string]*pq.Column{}) {
+		var label struct{ Names []string }
+		_ = json.Unmarshal(hub.Info.Features[name], &label)
+		bytes := column.Type().Kind() == pq.ByteArray
+		_, text := logical(column).(*format.StringType)
+		columns[name] = outline{Bytes: bytes && !text, Text: text, List: column.MaxRepetitionLevel() > 0, Classes: label.Names}
+	}
+	return columns, nil
+}
+
+func logical(column *pq.Column) format.LogicalTypeValue {
+	if t := column.Type().LogicalType(); t != nil {
+		return t.Value
+	}
+	return nil
+}
+
+// index locates a picture by its row. Its length is that of its column chunk, which is equal in a copy of the file.
+func index(file *pq.File, fields []field, rows *record.Rows) error {
+	found := leaves(file.Root(), "", map[string]*pq.Column{})
+	for _, f := range fields {
+		if column := found[f.From]; column == nil || !f.Listed && (column.Type().Kind() != pq.ByteArray || column.MaxRepetitionLevel() > 0) {
+			return fmt.Errorf("it lacks the column %s as the first file has it; its columns are %.200s", f.From, strings.Join(slices.Sorted(maps.Keys(found)), ", "))
+		}
+	}
+	for g, group := range file.RowGroups() {
+		if group.NumRows() > int64(dataset.MaxSamples-rows.Len()) {
+			return fmt.Errorf("it has more than %d rows; split it", dataset.MaxSamples)
+		}
+		cursors, lengths := make([]*cursor, len(fields)), make([]int64, len(fields))
+		for k, f := range fields {
+			column := found[f.From]
+			chunk := group.ColumnChunks()[column.Index()]
+			if chunk.NumValues() < group.NumRows() {
+				return errors.New("its footer is damaged; copy it again")
+			}
+			if lengths[k] = max(0, file.Metadata().RowGroups[g].Columns[column.Index()].MetaData.TotalCompressedSize); f.Listed || f.Paths {
+				cursors[k] = newCursor(column, chunk)
+			}
+		}
+		for range group.NumRows() {
+			if err := rows.Sample(""); err != nil {
+				return err
+			}
+			for k, c := range cursors {
+				if c == nil {
+					rows.Locate(k, int64(rows.Len()-1), lengths[k])
+				} else if err := c.describe(&fields[k], k, rows); err != nil {
+					return fmt.Errorf("column %s, row %d: %w", fields[k].From, rows.Len()-1, err)
+				}
+			}
+		}
+	}
+	return nil
+}
