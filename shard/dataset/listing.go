@@ -127,8 +127,7 @@ func (l *Listing) Identity(i int) [2]uint64 {
 // DeclaredSize returns the size that the annotations give for the sample's picture, if they do.
 func (l *Listing) DeclaredSize(i int) (sample.Size, bool) {
 	p, j := l.locate(i)
-	size := sample.Size{H: int(p.table.height.at(j)), W: int(p.table.width.at(j))}
-	return size, size.H > 0 && size.W > 0
+	return p.table.DeclaredSize(j)
 }
 
 // Weighted reports whether the listing is a mix with weights.
@@ -148,7 +147,7 @@ func (l *Listing) Frames(i int) (n int, exact bool) {
 		return 0, false
 	}
 	p, j := l.locate(i)
-	return int(p.table.frames.at(j)), true
+	return p.table.Frames(j), true
 }
 
 // Sequential reports whether sample i is a video file, whose frames come from EachFrame.

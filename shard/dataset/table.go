@@ -79,6 +79,12 @@ func (t *Table) Extra() []byte { return t.head.extra }
 // Frames returns the number of frames that sample i was listed with.
 func (t *Table) Frames(i int) int { return int(t.frames.at(i)) }
 
+// DeclaredSize returns the size that the annotations give for the picture of sample i, if they do.
+func (t *Table) DeclaredSize(i int) (sample.Size, bool) {
+	size := sample.Size{H: int(t.height.at(i)), W: int(t.width.at(i))}
+	return size, size.H > 0 && size.W > 0
+}
+
 // NumFiles returns the number of files.
 func (t *Table) NumFiles() int { return t.head.Files }
 
