@@ -99,9 +99,9 @@ func TestUnreadableFilesAreBadSamples(t *testing.T) {
 	whole := film(t, ".mp4", "-c:v", "mpeg4")
 	elsewhere := holding(t, "other.mp4", whole) + "/other.mp4"
 	for content, reason := range map[string]string{
-		"":                   "empty",
-		"<html>404</html>":   "cannot decode",
-		whole[:len(whole)/3]: "cannot decode",
+		"":                 "empty",
+		"<html>404</html>": "cannot decode",
+		whole[:100]:        "cannot decode",
 		film(t, ".mkv", "-f", "lavfi", "-i", "anullsrc", "-map", "1", "-t", "0.1", "-c:a", "pcm_s16le"): "no video stream",
 		"ffconcat version 1.0\nfile " + elsewhere + "\n":                                                "playlist",
 	} {
