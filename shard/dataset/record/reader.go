@@ -7,8 +7,6 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/hashicorp/golang-lru/simplelru"
-
 	"github.com/shardfeed/shardfeed/ops/sample"
 	"github.com/shardfeed/shardfeed/shard/dataset"
 )
@@ -27,13 +25,12 @@ type Reader struct {
 
 	mu      sync.Mutex
 	gunzips map[int]*gunzip
-	recent  *simplelru.LRU
+	recent  []*gunzip // oldest first
 }
 
 // NewReader reads what an Indexer listed from the source at path.
 func NewReader(t *dataset.Table, path string) *Reader {
-	recent, _ := simplelru.NewLRU(openStreams, func(_, g any) { g.(*gunzip).rest() }) // Only a size below 1 fails.
-	return &Reader{Table: t, Stash: NewStash(t.Env(), path), gunzips: map[int]*gunzip{}, recent: recent}
+	return &Reader{Table: t, Stash: NewStash(t.Env(), path), gunzips: map[int]*gunzip{}}
 }
 
 // Read implements dataset.Reader.
@@ -64,7 +61,11 @@ func (r *Reader) gunzip(file int) *gunzip {
 		g = newGunzip(r.Stash, ranges{files: r.Files, path: path, info: info})
 		r.gunzips[file] = g
 	}
-	r.recent.Add(file, g)
+	r.recent = append(slices.DeleteFunc(r.recent, func(other *gunzip) bool { return other == g }), g)
+	if len(r.recent) > openStreams {
+		r.recent[0].rest()
+		r.recent = slices.Delete(r.recent, 0, 1)
+	}
 	return g
 }
 

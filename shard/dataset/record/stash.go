@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"sync"
 
-	"github.com/hashicorp/golang-lru/simplelru"
 	"github.com/zeebo/xxh3"
 
 	"github.com/shardfeed/shardfeed/shard/dataset"
@@ -38,7 +37,8 @@ type Stash struct {
 	chunks        dataset.Chunks
 
 	mu    sync.Mutex
-	spare *simplelru.LRU
+	spare map[chunkKey][]byte
+	queue []chunkKey // of spare, oldest first
 }
 
 type chunkKey struct {
@@ -48,8 +48,7 @@ type chunkKey struct {
 
 // NewStash returns the stash of the source at a path. It takes no space until it is used.
 func NewStash(env dataset.Env, path string) *Stash {
-	spare, _ := simplelru.NewLRU(spareChunks, nil) // Only a size below 1 fails.
-	return &Stash{env: env, about: path, spare: spare}
+	return &Stash{env: env, about: path, spare: map[chunkKey][]byte{}}
 }
 
 func (s *Stash) disk() dataset.Chunks {
@@ -86,9 +85,9 @@ func (s *Stash) Load(id ID, dst []byte, offset int64) (n int, ok bool) {
 
 func (s *Stash) loadChunk(key chunkKey, offset int, dst []byte) int {
 	s.mu.Lock()
-	held, _ := s.spare.Get(key)
+	data := s.spare[key]
 	s.mu.Unlock()
-	if data, ok := held.([]byte); ok {
+	if data != nil {
 		copy(dst, data[min(offset, len(data)):])
 		return len(data)
 	} else if disk := s.disk(); disk != nil {
@@ -112,9 +111,13 @@ func (s *Stash) saveChunk(ctx context.Context, key chunkKey, data []byte) {
 		return
 	}
 	s.mu.Lock()
-	overflow := s.spare.Add(key, data)
-	s.mu.Unlock()
-	if overflow {
+	defer s.mu.Unlock()
+	if s.spare[key] == nil {
+		s.spare[key], s.queue = data, append(s.queue, key)
+	}
+	if len(s.queue) > spareChunks {
+		delete(s.spare, s.queue[0])
+		s.queue = s.queue[1:]
 		s.warn.Do(func() {
 			s.env.Logger.Warn("the cache has no room for a compressed source, which is therefore unpacked again and again; "+
 				"raise --cache-size, or store it uncompressed", "path", s.about)
