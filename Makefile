@@ -12,7 +12,7 @@ CGO = export CGO_ENABLED=1; if [ -d build/native/lib ]; then \
 	export CGO_CFLAGS="$${CGO_CFLAGS:--O2 -g} '-I$(NATIVE)/include'" CGO_LDFLAGS="$$CGO_LDFLAGS '-L$(NATIVE)/lib'"; fi;
 TAGS := libdeflate
 
-PYTHON_SOURCE = $(shell find daemon deploy -name '*.py' ! -path '*/tests/*' ! -name conftest.py 2>/dev/null)
+PYTHON_SOURCE = $(shell find daemon deploy ops -name '*.py' ! -path '*/tests/*' ! -name conftest.py 2>/dev/null)
 
 .PHONY: build demo test test-go test-python test-frameworks lint lint-go lint-python generate check-generated \
 	wheel clean libraries ffmpeg
@@ -45,7 +45,7 @@ lint-go: libraries $(GOLANGCI_LINT)
 
 lint-python: build/venv-lint/ready
 	build/venv-lint/bin/ruff check .
-	build/venv-lint/bin/ruff format --check daemon
+	build/venv-lint/bin/ruff format --check .
 	build/venv-lint/bin/mypy $(PYTHON_SOURCE)
 
 generate: libraries

@@ -50,6 +50,11 @@ def spec(images):
     return {"source": images, "batch_size": 4, "shuffle": True, "ops": AUGMENT, "timeout": PATIENCE}
 
 
+@pytest.fixture(params=["shm", "nats"])
+def transport(request):
+    return request.param
+
+
 @pytest.fixture(autouse=True)
 def _isolate(shared_home, monkeypatch):
     for name in list(os.environ):

@@ -81,6 +81,12 @@ def python(*arguments, check=True, **options):
     return _run([sys.executable, *arguments], check, options)
 
 
+def torchrun(ranks, *arguments, **options):
+    """Runs a script on some ranks of this host, which talk over loopback."""
+    rendezvous = ["--master-addr=127.0.0.1", f"--master-port={free_port()}"]
+    return python("-m", "torch.distributed.run", f"--nproc-per-node={ranks}", *rendezvous, *arguments, **options)
+
+
 def _run(words, check, options):
     done = subprocess.run(list(map(str, words)), capture_output=True, text=True, check=False, **options)
     assert not check or done.returncode == 0, f"{words} exited with {done.returncode}:\n{done.stdout}\n{done.stderr}"
@@ -107,6 +113,22 @@ def kill_daemon(home):
     pid = daemon_pid(home)
     os.kill(pid, signal.SIGKILL)
     eventually(lambda: not is_running(pid), "the daemon is dead")
+
+
+@contextlib.contextmanager
+def frozen(home):
+    """Suspends the daemon in a home for the length of a block."""
+    pid = daemon_pid(home)
+    os.kill(pid, signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        os.kill(pid, signal.SIGCONT)
+
+
+def streams(home):
+    """The open streams that the daemon in a home reports."""
+    return json.loads(command("status", "--json", "--home", home).stdout)["members"][0]["streams"] or []
 
 
 @contextlib.contextmanager

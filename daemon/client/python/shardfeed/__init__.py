@@ -1,5 +1,6 @@
 """Exact, fast batches for data-parallel training, served by a Shardfeed daemon."""
 
+from . import ops
 from ._version import __version__
 from .errors import BadSampleWarning, ClusterError, ClusterWarning, DaemonError, DataError, Error, SpecError
 from .loader import Loader, Stats
@@ -15,4 +16,5 @@ __all__ = [
     "SpecError",
     "Stats",
     "__version__",
+    "ops",
 ]

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from ._nats import Connection, own_socket
-from ._wait import HungUpError, LostError, Wait
+from ._wait import HungUpError, LostError, Wait, printable
 from .errors import ClusterError, DaemonError, DataError, SpecError
 
 Json = dict[str, Any]
@@ -29,18 +29,14 @@ def decode(body: bytearray) -> Json:
 
 def failure(error: Json) -> Exception:
     """Turns the daemon's error into an exception."""
-    return _ERRORS.get(error["kind"], DaemonError)(error["message"])
+    return _ERRORS.get(error["kind"], DaemonError)(printable(error["message"]))
 
 
 def program() -> str:
     """Finds the `shardfeed` command, preferring the one that was installed with this package."""
     packages = Path(__file__).parent.parent
-    folders = [
-        packages / "bin",
-        packages.parent.parent.parent / "bin",
-        sysconfig.get_path("scripts"),
-        *os.get_exec_path(),
-    ]
+    prefix = packages.parents[2] if packages.match("lib*/python*/*-packages") else packages  # Or `pip --target`.
+    folders = [prefix / "bin", sysconfig.get_path("scripts"), *os.get_exec_path()]
     found = shutil.which("shardfeed", path=os.pathsep.join(map(str, folders)))
     if found is None:
         raise DaemonError("no daemon is running, and the `shardfeed` command that starts one is not on PATH")

@@ -37,6 +37,7 @@ class Feed:
         self._layout = Layout(info, in_place=sink.ahead)
         self._owner = os.getpid()
         self._closed = False
+        self._wait = Wait(timeout)
         self._stream: Stream | None = None
         self._at: Position | None = None
         self._next: tuple[Json, Batch] | None = None
@@ -46,14 +47,13 @@ class Feed:
         if position is not self._at and position != self._at:
             self._drop()
             self._at = position
-        if self._next is None:
-            self._next = self._read(position)
-        return self._next
+        taken = self._next
+        if taken is None or self._closed:
+            self._next = taken = self._read(position)
+        return taken
 
-    def step(self) -> Position:
+    def step(self, header: Json) -> Position:
         """Moves past the batch that was last looked at, and returns the new position."""
-        assert self._next is not None
-        header = self._next[0]
         state = header["state"]
         position = Position(state["epoch"], state, 0 if "last" in header else header.get("bad_so_far", 0))
         self._at = None  # An interruption between these lines must find no position, not a wrong one.
@@ -70,21 +70,25 @@ class Feed:
                 self._sink.stage(self._next[1])
         except BaseException as error:
             self._drop()
-            if not isinstance(error, LostError | Error):
+            if not isinstance(error, LostError | Error | OSError):
                 raise
 
-    def close(self) -> None:
+    def cancel(self) -> None:
+        """Ends the wait that another thread is in, and all later ones."""
         self._closed = True
+        self._wait.cancelled = True
+
+    def close(self) -> None:
+        self.cancel()
         if os.getpid() == self._owner:
             self._drop()
 
     def _read(self, position: Position) -> tuple[Json, Batch]:
-        wait, stream = Wait(self._timeout), self._stream
+        self._wait = wait = Wait(self._timeout)
+        stream = self._stream
         if stream and stream.slots and stream.slots.inherited:
             self._drop()
-        while True:
-            if self._closed:
-                raise Error("the loader is closed")
+        while not self._closed:
             try:
                 stream = self._stream or self._open(position, wait)
                 taken = self._take(stream, wait)
@@ -92,14 +96,18 @@ class Feed:
                 self._drop()
                 self.reconnects += 1
                 self._daemon.recover(lost, wait)
-            except BaseException:
+            except BaseException as error:
                 self._drop()
-                raise
+                if not (self._closed and isinstance(error, OSError)):
+                    raise
             else:
                 waited = monotonic() - wait.began
                 stream.waited += waited
                 self.waited += waited
-                return taken
+                if not self._closed:  # A signal handler may have closed the stream, and emptied the slot, meanwhile.
+                    return taken
+        self._drop()
+        raise Error("the loader is closed")
 
     def _take(self, stream: Stream, wait: Wait) -> tuple[Json, Batch]:
         self._sink.make_room()

@@ -43,14 +43,12 @@ class TorchSink(_Converter):
     """Wraps arrays as tensors, without a copy unless they go to a device."""
 
     def __init__(self, device: Any = None) -> None:
-        self._torch, self._device = require("torch"), device
+        torch = require("torch")
+        self._wrap, self._bfloat16, self._device = torch.from_numpy, torch.bfloat16, device
 
     def convert(self, name: str, array: Array) -> Any:
-        torch = self._torch
-        if array.dtype.kind == "V":  # Either form of bfloat16.
-            tensor = torch.from_numpy(array.view(np.int16)).view(torch.bfloat16)
-        else:
-            tensor = torch.from_numpy(array)
+        bfloat16 = array.dtype.kind == "V"  # In either of its forms.
+        tensor = self._wrap(array.view(np.int16)).view(self._bfloat16) if bfloat16 else self._wrap(array)
         return tensor if self._device is None else tensor.to(self._device)
 
 

@@ -2,6 +2,7 @@
 
 import weakref
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 
 from ._feed import Position
 from ._layout import Batch
@@ -11,17 +12,18 @@ from .errors import Error
 class Loop:
     """One epoch's iterator. It is no generator, so it survives a KeyboardInterrupt."""
 
-    def __init__(self, take: Callable[["Loop"], Batch]) -> None:
-        self._take = take
+    def __init__(self, take: Callable[["Loop"], Batch], turn: Callable[[], AbstractContextManager[object]]) -> None:
+        self._take, self._turn = take, turn
         self.begun = self.ended = False
 
     def __iter__(self) -> "Loop":
         return self
 
     def __next__(self) -> Batch:
-        if self.ended:
-            raise StopIteration
-        return self._take(self)
+        with self._turn():
+            if self.ended:
+                raise StopIteration
+            return self._take(self)
 
 
 class Place:
@@ -33,7 +35,6 @@ class Place:
 
     def __init__(self, position: Position) -> None:
         self.position = position
-        self._loaded: Position | None = None
         self._reader: weakref.ref[Loop] | None = None
 
     def start_loop(self) -> None:
@@ -46,18 +47,11 @@ class Place:
         return Position(self.position.epoch + 1) if self._reader and self._reader() is None else self.position
 
     def set_epoch(self, epoch: int) -> None:
-        if self._loaded and self._loaded.epoch == epoch:
-            self.position = self._loaded
-        elif self._reader or epoch != self.position.epoch:
+        if self._reader or epoch != self.position.epoch:
             self.move(Position(epoch))
 
-    def load(self, saved: Position, resumed: Position) -> None:
-        """Takes a saved position, and the one that it amounts to, which is in the next epoch if no steps are left."""
-        self.move(resumed)
-        self._loaded = saved
-
     def move(self, position: Position) -> None:
-        self.position, self._reader, self._loaded = position, None, None
+        self.position, self._reader = position, None
 
     def check(self, loop: Loop) -> None:
         """Raises if something else has moved the position since a loop's last batch."""
@@ -73,5 +67,5 @@ class Place:
         elif loop.begun:
             self.position = position
         else:
-            self.position, self._reader, self._loaded = position, weakref.ref(loop), None
+            self.position, self._reader = position, weakref.ref(loop)
         loop.begun, loop.ended = True, last

@@ -7,6 +7,7 @@ long step and break in a fork. Bulk data goes from the socket straight into its 
 import contextlib
 import json
 import os
+import re
 import socket
 import struct
 import weakref
@@ -17,6 +18,7 @@ from .errors import SpecError
 
 _BUFFER = 1 << 16
 _QUIETLY = getattr(socket, "MSG_NOSIGNAL", 0)
+_HEAD = re.compile(rb"(?:\r\n)?MSG _INBOX\.[0-9a-f]{24}([.0-9]*) [12] (?:[^ \r]+ )??([0-9]+)\r\n")
 _TIMEVAL = struct.pack("ll", 0, int(TICK * 1e6))
 
 _sockets: weakref.WeakSet[socket.socket] = weakref.WeakSet()
@@ -99,12 +101,13 @@ class Connection:
 
     def head(self, wait: Wait) -> tuple[bytes, int]:
         """Waits for a message, and returns what its subject adds to the inbox and the size of the body that follows."""
-        while True:
-            line = self._line(wait)
-            if line.startswith(b"MSG "):
-                words = line.split()
-                return words[1][len(self._inbox) :], int(words[-1])
-            self._control(line, wait)
+        while not (match := _HEAD.match(self._buffer, self._start, self._end)):
+            if self._buffer.find(b"\r\n", self._start + 2, self._end) < 0:
+                self._fill(wait)
+            else:
+                self._control(self._line(wait), wait)
+        self._start = match.end()
+        return match[1], int(match[2])
 
     def body(self, size: int, wait: Wait) -> bytearray:
         start = self._start
@@ -139,12 +142,16 @@ class Connection:
                 self._start = stop + 2
                 if stop > start:
                     return self._view[start:stop].tobytes()
-                continue
-            if end - start == _BUFFER:
-                raise LostError("its address answers with something other than NATS")
-            self._view[: end - start] = self._view[start:end]
-            self._start, self._end = 0, end - start
-            self._end += self._receive(self._view[self._end :], wait)
+            else:
+                self._fill(wait)
+
+    def _fill(self, wait: Wait) -> None:
+        start, end = self._start, self._end
+        if end - start == _BUFFER:
+            raise LostError("its address answers with something other than NATS")
+        self._view[: end - start] = self._view[start:end]
+        self._start, self._end = 0, end - start
+        self._end += self._receive(self._view[self._end :], wait)
 
     def _receive(self, target: memoryview, wait: Wait) -> int:
         while True:

@@ -27,7 +27,6 @@ class Session:
                 "a shardfeed.Loader cannot run in a DataLoader worker, where every worker would repeat the same data; "
                 "loop over it directly, as the daemon already works in parallel"
             )
-        self.owner = os.getpid()
         self._load, self._options = load, options
         self._daemon = Daemon(options.home)
         self._seat = _launcher.find_seat(options.rank, options.world_size, options.job)

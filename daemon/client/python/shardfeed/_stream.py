@@ -141,7 +141,8 @@ class ShmStream(Stream):
 
     def _arrays(self, header: Json, wait: Wait) -> Batch:
         slots, slot = self.slots, header["slot"]
-        slots.collect()
+        if len(slots.held) >= self._most_held:
+            slots.collect()
         self.copied = len(slots.held) >= self._most_held
         if not self.copied:
             return self._layout.arrays(slots.hold(slot), header["rows"])
@@ -150,6 +151,7 @@ class ShmStream(Stream):
         return batch
 
     def _ask(self, count: int, wait: Wait) -> None:
+        self.slots.collect()
         free = self.slots.free
         lent = free[-count:]
         if lent:

@@ -1,13 +1,14 @@
 """A loader as a tf.data.Dataset."""
 
 import difflib
+import itertools
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from ._frameworks import require
 from ._layout import Batch
-from .errors import SpecError
+from .errors import Error, SpecError
 
 Selection = str | Sequence[str] | Mapping[str, str]
 
@@ -19,7 +20,7 @@ def make_dataset(
     x: Selection | None,
     y: Selection | None,
 ) -> Any:
-    """Wraps a function that yields one epoch of numpy batches. `steps` is None if epochs differ in length."""
+    """Wraps a function that yields one epoch of numpy batches. `steps` is None if the first is only part of one."""
     tf = require("tensorflow")
     rows = info["batch_size"] if steps and not info["short_last"] else None
     specs = {
@@ -31,8 +32,11 @@ def make_dataset(
     chosen = [_pick(selection, {name: name for name in specs}) for selection in (x, y) if selection is not None]
     used = [*tf.nest.flatten(chosen), "valid"] if chosen else list(specs)
     lock = threading.Lock()  # An abandoned iterator's thread may still be reading when the next one starts.
+    passes = itertools.count()
 
     def generate() -> Iterator[Batch]:
+        if steps is None and next(passes):  # Keras would cut every later epoch to the length of the first pass.
+            raise Error("this dataset was made in mid-epoch and held the rest of it; call tf_dataset again for more")
         with lock:
             batches = epoch()
         while True:
@@ -46,14 +50,15 @@ def make_dataset(
         if y is None:
             return batch if x is None else _pick(x, batch)
         assert x is not None
-        targets = _pick(y, batch)
-        return _pick(x, batch), targets, tf.nest.map_structure(lambda target: weights(batch["valid"], target), targets)
+        return _pick(x, batch), _pick(y, batch), tf.nest.map_structure(lambda name: weights(batch, name), chosen[1])
 
-    def weights(valid: Any, target: Any) -> Any:
-        # Keras broadcasts from the right, so the weights of a mask's rows must have the mask's shape.
-        shape = tf.shape(target)[: min(target.shape.rank, 3)] if target.shape.rank > 2 else tf.shape(valid)
-        column = tf.reshape(tf.cast(valid, tf.float32), [-1] + [1] * (shape.shape[0] - 1))
-        return tf.ensure_shape(tf.broadcast_to(column, shape), target.shape[: shape.shape[0]])
+    def weights(batch: Batch, name: str) -> Any:
+        # Keras broadcasts from the right, so the weights must have the shape of the losses: one for each pixel or box.
+        target = batch[name]
+        rank = target.shape.rank
+        axes = 1 if rank <= 2 else {"mask": rank, "image": rank - 1, "boxes": 2}.get(name, 3)
+        column = tf.reshape(tf.cast(batch["valid"], tf.float32), [-1] + [1] * (axes - 1))
+        return tf.ensure_shape(tf.broadcast_to(column, tf.shape(target)[:axes]), target.shape[:axes])
 
     dataset = tf.data.Dataset.from_generator(generate, output_signature={name: specs[name] for name in used})
     dataset = dataset.map(arrange)

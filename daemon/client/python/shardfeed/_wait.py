@@ -1,10 +1,11 @@
 """Bounds one wait for the daemon, and shows what a slow one is waiting for."""
 
+import re
 import sys
 from time import monotonic
 from typing import Any
 
-from .errors import DaemonError
+from .errors import DaemonError, Error
 
 TICK = 0.1  # Seconds that one blocking call may last.
 _LONGEST_TICK = 1.0  # A longer one means that this process was suspended, which is not the daemon's fault.
@@ -12,6 +13,12 @@ _SILENCE = 5.0  # A live daemon beats every second.
 _DEATHS = 3
 _QUIET = 3.0  # Shorter waits show nothing.
 _LOG_EVERY = 30.0
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def printable(text: str) -> str:
+    """Escapes what a terminal would obey, since messages quote the names of files."""
+    return _CONTROL.sub(lambda match: f"\\x{ord(match[0]):02x}", text)
 
 
 class LostError(Exception):
@@ -25,20 +32,23 @@ class HungUpError(LostError):
 class Wait:
     """One wait for a reply or a batch, across any number of connections and daemons."""
 
-    __slots__ = ("_beat", "_deaths", "_last", "_line", "_show_at", "_stalled", "began", "silent", "timeout", "trouble")
+    # Every batch makes a Wait and few of them wait, so the starting values are the class's.
+    cancelled = False
+    silent = _stalled = 0.0
+    trouble = ""
+    _beat: tuple[str, int] = ("", 0)
+    _deaths: frozenset[object] = frozenset()
+    _show_at = _QUIET
+    _line = False
 
     def __init__(self, timeout: float) -> None:
         self.timeout = timeout
         self.began = self._last = monotonic()
-        self.silent = self._stalled = 0.0
-        self.trouble = ""
-        self._beat: tuple[str, int] = ("", 0)
-        self._deaths: frozenset[object] = frozenset()
-        self._show_at = _QUIET
-        self._line = False
 
     def tick(self) -> None:
         """Counts the time since the last call, and raises once too much has passed without progress."""
+        if self.cancelled:
+            raise Error("the loader is closed")
         now = monotonic()
         passed = min(now - self._last, _LONGEST_TICK)
         self._last = now
@@ -83,7 +93,8 @@ class Wait:
         if waited < self._show_at or not beat.get("doing") or sys.stderr is None:
             return
         count = f"{beat['done']:,} of {beat['total']:,}" if beat.get("total") else f"{beat['done']:,}"
-        text = f"shardfeed: {beat['doing']}: {count} ({waited:.0f} s)"
+        counted = not beat["doing"].startswith(("waiting", "meeting"))  # There, the count only holds off the timeout.
+        text = f"shardfeed: {printable(beat['doing'])}{f': {count}' if counted else ''} ({waited:.0f} s)"
         self._line = sys.stderr.isatty()
         if not self._line:
             self._show_at = waited + _LOG_EVERY

@@ -6,6 +6,7 @@ import copy
 import functools
 import operator
 import os
+import threading
 import warnings
 import weakref
 from collections.abc import Iterator, Mapping
@@ -21,6 +22,7 @@ from ._layout import Batch
 from ._loop import Loop, Place
 from ._session import Session
 from ._tf_dataset import Selection, make_dataset
+from ._wait import printable
 from .errors import BadSampleWarning, Error, SpecError
 
 
@@ -43,7 +45,7 @@ class Loader:
     """Batches of one rank's shard. Each `for` loop is one epoch, and each batch a dict of arrays.
 
     Keyword arguments other than those named here are the spec: `batch_size`, `ops`, `shuffle` and so on. The loader
-    connects at first use, starting a daemon if there is none. Use it from one thread at a time.
+    connects at first use, starting a daemon if there is none. Threads that share it take turns.
 
     Args:
         source: A folder of images, or a mapping with a `type`.
@@ -173,13 +175,15 @@ class Loader:
 
     def peek(self) -> dict[str, Any]:
         """Returns a copy of the next batch without consuming it."""
-        position = self._place.upcoming()
-        batch = self._open(position).look(position)[1]
-        return self._sink.deliver({name: value.copy() for name, value in batch.items()})
+        with self._turn():
+            position = self._place.upcoming()
+            batch = self._open(position).look(position)[1]
+            return self._sink.deliver({name: value.copy() for name, value in batch.items()})
 
     def set_epoch(self, epoch: int) -> None:
         """Chooses the epoch of the next loop. Given the epoch of a state just loaded, it keeps that position."""
-        self._place.set_epoch(whole("epoch", epoch, 0))
+        with self._turn():
+            self._place.set_epoch(whole("epoch", epoch, 0))
 
     def state_dict(self) -> dict[str, Any]:
         """Returns the position after the last batch handed out, as JSON's types. It is equal on all ranks."""
@@ -192,10 +196,9 @@ class Loader:
         if not isinstance(saved, dict) or not isinstance(saved.get("epoch"), int):
             raise SpecError(f"{state!r:.80} is not a loader's state; pass what state_dict() returned")
         position = Position(saved["epoch"], saved)
-        resumed = self._connect().describe(position)["state"]
-        self._place.load(
-            position, position if resumed["epoch"] == position.epoch else Position(resumed["epoch"], resumed)
-        )
+        self._connect().describe(position)  # Raises if the state belongs to another run.
+        with self._turn():
+            self._place.move(position)
 
     def stats(self) -> Stats:
         """Says how much the loop has read, and how long it waited for data."""
@@ -220,32 +223,45 @@ class Loader:
         `x` and `y` are each a field's name, or a list or dict of names. With both, elements are (x, y, weight),
         where the weight is `valid`. With `x` alone they are x, and with neither they are whole batches.
         """
-        steps = len(self)
-        return make_dataset(functools.partial(self._loop, Sink()), self._connect().info, steps, x, y)
+        steps, session, position = len(self), self._connect(), self._place.upcoming()
+        partway = position.state and session.describe(position) != session.describe(Position(position.epoch))
+        return make_dataset(functools.partial(self._loop, Sink()), session.info, None if partway else steps, x, y)
 
     def close(self) -> None:
-        """Ends the stream. Batches already handed out stay intact."""
+        """Ends the stream, and any thread's wait for a batch. Batches already handed out stay intact."""
         self._closed = True
-        if self._feed:
-            self._feed.close()
+        if self._feed and self._connected_in == os.getpid():
+            self._feed.cancel()
+            with self._lock:
+                self._feed.close()
 
     def _reset(self, position: Position) -> None:
         self._place = Place(position)
+        self._lock = threading.RLock()
         self._session: Session | None = None
+        self._connected_in = 0
         self._feed: Feed | None = None
         self._sink = Sink()
         self._closed = False
         self._batches = self._rows = self._bad = 0
         self._began = 0.0
 
-    def _connect(self) -> Session:
-        if self._session is None:
-            self._session = Session(self._load, self._options, self._place.position)
-        elif self._session.owner != os.getpid():
+    def _turn(self) -> threading.RLock:
+        """Returns the lock, unless this is a forked child, in which it may be held for ever."""
+        if self._connected_in and self._connected_in != os.getpid():
             raise Error(
                 "this loader was connected before a fork, and only the parent may use it; make a new one in the "
                 "child, and do not wrap it in a DataLoader with workers"
             )
+        return self._lock
+
+    def _connect(self) -> Session:
+        lock = self._turn()
+        if self._session is None:
+            with lock:
+                if self._session is None:
+                    self._session = Session(self._load, self._options, self._place.position)
+                    self._connected_in = os.getpid()
         return self._session
 
     def _open(self, position: Position) -> Feed:
@@ -257,16 +273,18 @@ class Loader:
             self._sink = make_sink(self._options.framework, self._options.device)
             self._feed, self._began = session.open(position, self._sink), monotonic()
             weakref.finalize(self, self._feed.close).atexit = False
+            if self._closed:  # By another thread, during the meeting.
+                self._feed.close()
         return self._feed
 
     def _loop(self, sink: Sink | None) -> Loop:
-        self._place.start_loop()
-        return Loop(functools.partial(self._take, sink))
+        with self._turn():
+            self._place.start_loop()
+        return Loop(functools.partial(self._take, sink), self._turn)
 
     def _take(self, sink: Sink | None, loop: Loop) -> Batch:
         place, feed = self._place, self._feed
         if loop.begun and feed:
-            self._connect()
             place.check(loop)
         else:
             place.start_loop()
@@ -278,9 +296,9 @@ class Loader:
         while header.get("bad"):  # Taken off one by one, since a warning may be set to raise.
             bad = header["bad"].pop(0)
             self._bad += 1
-            warnings.warn(f"cannot read {bad['path']}: {bad['reason']}", BadSampleWarning, stacklevel=3)
+            warnings.warn(printable(f"cannot read {bad['path']}: {bad['reason']}"), BadSampleWarning, stacklevel=3)
         batch = (sink or self._sink).deliver(batch)
-        position = feed.step()
+        position = feed.step(header)
         if self._sink.ahead:
             feed.read_ahead()
         self._batches += 1
