@@ -96,13 +96,15 @@ func (plan *Plan) shape(j *job, b *branch, length int, size sample.Size) sample.
 	if b.axis {
 		axes = append(axes, length)
 	}
-	if j.role == roleTimeArray {
+	switch j.role {
+	case roleTimeArray:
 		axes = append(axes, j.first.Shape[1:]...)
-	} else if j.role == rolePlane {
+	case rolePlane:
 		axes = append(axes, size.H, size.W)
 		if plan.fields[j.field].Kind == sample.Image {
 			axes = plan.layout.Shape(j.first.Shape[2], axes...)
 		}
+	default:
 	}
 	if b.view != nil {
 		axes = slices.Insert(axes, 0, b.count)

@@ -98,11 +98,14 @@ func readFloat32(b []byte, i int) float64 {
 
 // writeNumber writes v at the start of dst, as a float32, a float64 or an integer.
 func writeNumber(dst []byte, t sample.DType, v float64) {
-	bits := uint64(int64(v))
-	if t == sample.Float32 {
+	var bits uint64
+	switch t {
+	case sample.Float32:
 		bits = uint64(math.Float32bits(float32(v)))
-	} else if t == sample.Float64 {
+	case sample.Float64:
 		bits = math.Float64bits(v)
+	default:
+		bits = uint64(int64(v))
 	}
 	var wide [8]byte
 	binary.LittleEndian.PutUint64(wide[:], bits)
