@@ -36,6 +36,7 @@ type cli struct {
 	Preview previewCmd `cmd:"" help:"Draw a contact sheet of a batch."`
 	Warm    warmCmd    `cmd:"" help:"Fill the cache ahead of a job."`
 	Bench   benchCmd   `cmd:"" help:"Measure a spec's speed with an empty and a full cache."`
+	Export  exportCmd  `cmd:"" help:"Write an epoch of a spec as TFRecord files."`
 }
 
 func main() {
