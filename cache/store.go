@@ -26,6 +26,7 @@ const (
 type Config struct {
 	Dir    string // May hold other things: the store keeps to a subfolder of its own.
 	Budget int64  // Bytes. Negative picks the default, and 0 caches nothing.
+	Memory int64  // What the host has for it. Zero asks the cgroup, or else the machine.
 	Logger *slog.Logger
 }
 
@@ -35,7 +36,7 @@ type Store struct {
 	root   *root
 	budget int64
 	sizes  sizes
-	memory int64 // What this process's cgroup, or else the machine, offers.
+	memory int64
 
 	used    atomic.Int64 // Counts pending values too.
 	pending atomic.Int64
@@ -60,7 +61,7 @@ func Open(c Config) (*Store, error) {
 		log:    cmp.Or(c.Logger, slog.New(slog.DiscardHandler)),
 		root:   root,
 		budget: c.Budget,
-		memory: memoryLimit(),
+		memory: cmp.Or(c.Memory, memoryLimit()),
 		dbs:    map[string]*DB{},
 	}
 	for _, dir := range root.volumes() {
