@@ -4,9 +4,9 @@ import contextlib
 import functools
 import json
 import os
+import secrets
 import shutil
 import signal
-import socket
 import subprocess
 import tempfile
 from pathlib import Path
@@ -18,12 +18,8 @@ NAMES = ("ash", "beech", "elm")
 
 
 def free_address():
-    """A loopback address whose port is free for both TCP and UDP."""
-    while True:
-        with socket.create_server(("127.0.0.1", 0)) as tcp, socket.socket(type=socket.SOCK_DGRAM) as udp:
-            with contextlib.suppress(OSError):
-                udp.bind(tcp.getsockname())
-                return f"127.0.0.1:{tcp.getsockname()[1]}"
+    """One of loopback's millions of addresses, with a port that no outgoing connection takes during a restart."""
+    return "127.{}.{}.{}:17946".format(*(secrets.randbelow(250) + 2 for _ in range(3)))
 
 
 def write_key(path):
