@@ -231,7 +231,7 @@ func (d *document) readCategory() {
 			class, given = d.integer()
 		case "name":
 			text, _ := d.scalar()
-			name = string(text)
+			name = strings.TrimSpace(string(text))
 		default:
 			d.skip()
 		}
