@@ -14,7 +14,7 @@ TAGS := libdeflate
 
 PYTHON_SOURCE = $(shell find daemon deploy ops -name '*.py' ! -path '*/tests/*' ! -name conftest.py 2>/dev/null)
 
-.PHONY: build demo test test-go test-python test-frameworks lint lint-go lint-python generate check-generated \
+.PHONY: build demo test test-go test-python test-frameworks test-arm64 lint lint-go lint-python generate check-generated \
 	wheel clean libraries ffmpeg
 
 build: libraries
@@ -36,6 +36,14 @@ test-python: build ffmpeg build/venv/ready
 
 test-frameworks: build build/venv-frameworks/ready
 	build/venv-frameworks/bin/python -m pytest -q -m frameworks
+
+# Needs qemu-user. On arm64 the compiler fuses a product into a sum unless a conversion forbids it, and that changes bits.
+ARM64 := CGO_ENABLED=0 GOARCH=arm64 GOFLAGS="$$(go env GOFLAGS) -overlay=ops/codec/testdata/without_cgo.json" go
+test-arm64:
+	$(ARM64) test -exec qemu-aarch64 ./ops/kernel/...
+	$(ARM64) test -exec qemu-aarch64 -run Pinned ./ops ./shard
+	mkdir -p build && $(ARM64) build -gcflags=-S ./ops/... ./shard 2> build/arm64.s
+	@! grep -E '\sFN?M(ADD|SUB)[DS]\s' build/arm64.s || { echo "wrap these products in float64() or float32()"; exit 1; }
 
 lint: lint-go lint-python
 
