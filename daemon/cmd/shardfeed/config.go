@@ -116,7 +116,8 @@ func (f *configFile) written(node ast.Node, flag *kong.Flag, list bool) (any, er
 		if text == "" {
 			return nil, nil
 		}
-		if flag.Tag.Type == "path" && !filepath.IsAbs(text) && !strings.HasPrefix(text, "~/") {
+		isPath := flag.Tag.Type == "path" || flag.Name == "root" && !strings.Contains(text, "://")
+		if isPath && !filepath.IsAbs(text) && !strings.HasPrefix(text, "~/") {
 			text = filepath.Join(filepath.Dir(f.path), text)
 		}
 		return text, nil

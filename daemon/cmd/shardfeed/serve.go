@@ -15,6 +15,7 @@ import (
 	"github.com/shardfeed/shardfeed/daemon/bus"
 	"github.com/shardfeed/shardfeed/daemon/home"
 	"github.com/shardfeed/shardfeed/daemon/wire"
+	"github.com/shardfeed/shardfeed/shard/dataset/storage"
 )
 
 type serveCmd struct {
@@ -25,8 +26,8 @@ type serveCmd struct {
 	HTTPName []string `help:"Another DNS name by which browsers may reach --http. May be repeated." placeholder:"NAME"`
 	Pprof    bool     `help:"Also serve Go's profiles on --http, with those of mutexes and blocking."`
 
-	Root  []string `help:"Read only below this folder. May be repeated." type:"path" placeholder:"DIR"`
-	Group string   `help:"Also serve the members of this Unix group. Needs --root."`
+	Root  []root `help:"Read only below this folder or s3:// URL. May be repeated." placeholder:"DIR"`
+	Group string `help:"Also serve the members of this Unix group. Needs --root."`
 
 	LogFormat string        `help:"text or json." enum:"text,json" default:"text"`
 	LogLevel  string        `help:"debug, info, warn or error." enum:"debug,info,warn,error" default:"info"`
@@ -34,6 +35,16 @@ type serveCmd struct {
 	OnDemand  bool          `hidden:"" env:"-"`
 
 	Cluster clusterFlags `embed:"" group:"Cluster"`
+}
+
+// root is a folder, which is made absolute, or a URL.
+type root string
+
+func (r *root) UnmarshalText(text []byte) error {
+	if *r = root(text); !storage.IsURL(string(text)) {
+		*r = root(kong.ExpandPath(string(text)))
+	}
+	return nil
 }
 
 type clusterFlags struct {
@@ -68,7 +79,10 @@ func (c *serveCmd) Run(ctx context.Context, line *kong.Context, dir home.Dir) er
 	if err != nil {
 		return err
 	}
-	cfg.Home, cfg.Name, cfg.Roots, cfg.Group = dir, c.Name, c.Root, c.Group
+	cfg.Home, cfg.Name, cfg.Group = dir, c.Name, c.Group
+	for _, r := range c.Root {
+		cfg.Roots = append(cfg.Roots, string(r))
+	}
 	cfg.HTTP = admin.Config{Addr: c.HTTP, Names: c.HTTPName, Pprof: c.Pprof}
 	cfg.OnDemand, cfg.Logger = c.OnDemand, c.logger()
 	if cfg.Cluster, err = c.Cluster.config(); err != nil {
