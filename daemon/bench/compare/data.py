@@ -44,7 +44,7 @@ def _tiny(source: Path, to: Path) -> None:
     encoded: dict[Path, bytes] = {}
     for i, path in _cycle(source / "imagenet", "*/*", 51200):
         if path not in encoded:
-            Image.open(path).convert("RGB").resize((32, 32)).save(buffer := io.BytesIO(), "png")
+            Image.open(path).convert("RGB").resize((32, 32)).save(buffer := io.BytesIO(), "png", icc_profile=None)
             encoded[path] = buffer.getvalue()
         _place(to / str(i % 10) / f"{i}.png").write_bytes(encoded[path])
 

@@ -4,7 +4,7 @@ import json
 import multiprocessing
 import os
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from multiprocessing.connection import Connection
 from typing import Any
@@ -53,9 +53,11 @@ def spec_of(task: Task, folder: str) -> dict[str, Any]:
     }
     scale = {} if task.work == "camvid" else {"mean": MEAN, "std": STD}
     last = [] if task.dtype == "uint8" else [{"normalize": {"dtype": task.dtype, **scale}}]
+    varied = [*_LIMIT, {"random_resized_crop": task.size}, "random_flip"]
     spec = {
         "source": {"type": "folder", "path": folder} | sources.get(task.data, {}),
-        "ops": _OPS[task.work] + last,
+        "ops": _OPS.get(task.work, varied) + last,
+        "channels": task.channels,
         "batch_size": task.batch,
         "shuffle": task.work != "evaluate",
         "layout": "channels_first" if task.channels_first else "channels_last",
@@ -65,12 +67,12 @@ def spec_of(task: Task, folder: str) -> dict[str, Any]:
     return spec
 
 
-def command(trial: Trial, *words: str, **variables: str) -> str:
-    line = ["shardfeed", *words, "--home", str(trial.scratch)]
+def command(trial: Trial, *words: str, through: Sequence[str] = (), **variables: Any) -> str:
+    line = [*through, "shardfeed", *words, "--home", str(trial.scratch)]
     return subprocess.run(line, env=os.environ | variables, check=True, capture_output=True, text=True).stdout
 
 
-def start(trial: Trial, spec: dict[str, Any], **variables: str) -> None:
+def start(trial: Trial, spec: dict[str, Any], **variables: Any) -> None:
     """Starts a daemon with an empty cache, and fills that if the task is a warm one."""
     command(trial, "start", **variables)
     trial.cleanup.callback(command, trial, "stop")

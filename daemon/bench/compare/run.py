@@ -4,6 +4,7 @@ import argparse
 import importlib
 import json
 import multiprocessing
+import os
 import sys
 import traceback
 from concurrent.futures import ProcessPoolExecutor
@@ -48,6 +49,7 @@ def main() -> int:
     parser.add_argument("--seconds", type=float, default=3, help="the least time for which warm epochs are measured")
     options = parser.parse_args()
 
+    os.environ.update(TQDM_DISABLE="1", TF_CPP_MIN_LOG_LEVEL="2")
     data = Data(options.data.resolve(), options.work.resolve())
     tasks = [task for task in TASKS if task.name in (options.tasks or [task.name])]
     results, failures = [], 0

@@ -21,6 +21,8 @@ class Task:
     phase: Literal["warm", "first", "ten"] = "warm"
     channels_first: bool = False
     dtype: str = "uint8"
+    size: tuple[int, int] = (224, 224)
+    channels: int = 3
 
 
 TASKS = [
@@ -45,6 +47,17 @@ TASKS = [
     Task("coco", "coco", "coco", 32),
     Task("tiny", "tiny", "tiny", 128),
 ]
+
+# Other shapes of the first task, beside its fastest peer only.
+VARIATIONS = {
+    "batches of 1": Task("batch-1", "photos", "varied", 1),
+    "batches of 4,096": Task("batch-4096", "photos", "varied", 4096),
+    "to 96x96": Task("size-96", "photos", "varied", 256, size=(96, 96)),
+    "to 384x384": Task("size-384", "photos", "varied", 128, size=(384, 384)),
+    "to 173x299, channels first": Task("size-odd", "photos", "varied", 100, channels_first=True, size=(173, 299)),
+    "grey": Task("grey", "photos", "varied", 256, channels=1),
+}
+TASKS = sorted([*TASKS, *VARIATIONS.values()], key=lambda task: task.data != "photos" or task.phase != "warm")
 
 OURS = "Shardfeed"
 CEILING = "ceiling: "
@@ -88,4 +101,5 @@ TARGETS = [
     Target("Lanczos3 with depth, first epoch", "depth-first", 3),
     Target("COCO with letterbox, warm", "coco", 5),
     Target("32x32 images, crop and flip, warm", "tiny", 5),
+    *(Target(f"Photographs, warm, {title}", task.name, 5) for title, task in VARIATIONS.items()),
 ]

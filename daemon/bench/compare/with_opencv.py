@@ -20,7 +20,7 @@ def _flip(image: Any) -> Any:
     return cv2.flip(image, 1) if random.random() < 0.5 else image
 
 
-def _random_resized_crop(image: Any) -> Any:
+def _random_resized_crop(image: Any, size: tuple[int, int]) -> Any:
     height, width = image.shape[:2]
     for _ in range(10):
         area, aspect = height * width * random.uniform(0.08, 1), (4 / 3) ** random.uniform(-1, 1)
@@ -29,7 +29,7 @@ def _random_resized_crop(image: Any) -> Any:
             y, x = random.randint(0, height - h), random.randint(0, width - w)
             image = image[y : y + h, x : x + w]
             break
-    return _flip(cv2.resize(image, (224, 224)))
+    return _flip(cv2.resize(image, size[::-1]))
 
 
 def _photo(task: Task) -> Callable[[Any, Any], Any]:
@@ -37,10 +37,10 @@ def _photo(task: Task) -> Callable[[Any, Any], Any]:
     bits = [np.ascontiguousarray(column).view(f"i{table.itemsize}") for column in table.T]
 
     def transform(image: Any, label: Any) -> Any:
-        image = _random_resized_crop(image)
+        image = _random_resized_crop(image, task.size)
         if not task.channels_first:
             return image, label
-        planes = np.empty((3, 224, 224), task.dtype)
+        planes = np.empty((3, *task.size), task.dtype)
         if task.dtype == "uint8":
             cv2.split(image, list(planes))
         else:
@@ -97,13 +97,15 @@ def _letterbox(image: Any, rows: Any) -> Any:
 
 def _from_ram(trial: Trial) -> Epoch:
     transforms: dict[str, Callable[[Any, Any], Any]] = {
-        "crop": _photo(trial.task),
         "camvid": lambda image, mask: (_to_float(image), mask),
         "clips": lambda frames, label: _crop_clip(_run_of(frames), label),
         "coco": _letterbox,
         "tiny": _tiny,
     }
-    return data_loader(trial, in_ram(trial), transforms[trial.task.work])
+    items = in_ram(trial)
+    if trial.task.channels == 1:
+        items = [(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), label) for image, label in items]
+    return data_loader(trial, items, transforms.get(trial.task.work, _photo(trial.task)))
 
 
 def _from_files(trial: Trial) -> Epoch:
@@ -120,8 +122,8 @@ def _from_files(trial: Trial) -> Epoch:
 
 
 def contenders(task: Task) -> Iterator[tuple[str, Contender]]:
-    note = ALIASED if task.work == "crop" else ""
-    if task.phase != "first" and task.work in ("crop", "camvid", "clips", "coco", "tiny"):
+    note = ALIASED if task.work in ("crop", "varied") else ""
+    if task.phase != "first" and task.work in ("crop", "varied", "camvid", "clips", "coco", "tiny"):
         yield f"torch and OpenCV, arrays in RAM{note}", _from_ram
     if task.phase == "first" and task.data in ("photos", "camvid", "frames", "videos"):
         yield f"torch and OpenCV, files{note}", _from_files

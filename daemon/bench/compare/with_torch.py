@@ -149,7 +149,7 @@ def _from_tars(decoder: str, trial: Trial) -> Epoch:
 
 
 def contenders(task: Task) -> Iterator[tuple[str, Contender]]:
-    if task.work in ("reencode", "evaluate"):
+    if task.work in ("reencode", "evaluate", "varied"):
         return
     if task.phase != "first":
         yield "torchvision, arrays in RAM", _from_ram
