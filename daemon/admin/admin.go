@@ -109,6 +109,7 @@ func (s *Server) Ready(d Daemon) {
 		}
 	}
 	mux := http.NewServeMux()
+	mux.Handle("/", dashboard())
 	mux.HandleFunc("/healthz", probe)
 	mux.HandleFunc("/readyz", probe)
 	mux.Handle("/metrics", metricsHandler(d))

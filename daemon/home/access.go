@@ -17,8 +17,8 @@ func mine(info fs.FileInfo) bool {
 	return ok && int(stat.Uid) == os.Geteuid()
 }
 
-// foreign reports whether the home exists and belongs to another user.
-func (d Dir) foreign() bool {
+// Foreign reports whether the home exists and belongs to another user.
+func (d Dir) Foreign() bool {
 	info, err := os.Stat(string(d))
 	return err == nil && !mine(info)
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
+	"golang.org/x/sys/unix"
 
 	"github.com/shardfeed/shardfeed/daemon/wire"
 )
@@ -150,3 +151,26 @@ func (l *Lease) SaveSettings(config []byte) error { return l.Dir.write(settingsF
 
 // ForgetSettings makes Start use the defaults again.
 func (d Dir) ForgetSettings() error { return os.RemoveAll(d.path(settingsFile)) }
+
+// SavedSettings returns the path of that config file, or "" if there is none that this user can read.
+func (d Dir) SavedSettings() string {
+	if unix.Access(d.path(settingsFile), unix.R_OK) != nil {
+		return ""
+	}
+	return d.path(settingsFile)
+}
+
+// Alone runs do while no daemon holds the home. One that starts meanwhile waits.
+func (d Dir) Alone(ctx context.Context, do func() error) error {
+	if _, err := d.prepare(); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	lock := flock.New(d.path(lockFile))
+	defer lock.Close()
+	if _, err := lock.TryLockContext(ctx, pollInterval); err != nil {
+		return fmt.Errorf("a daemon is starting at %s (%w): try again", d, err)
+	}
+	return do()
+}

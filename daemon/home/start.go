@@ -37,7 +37,7 @@ func (d Dir) Start(ctx context.Context, program string) (wire.Address, error) {
 			lastHeld = time.Now()
 		case !errors.Is(err, ErrNoDaemon):
 			return addr, err
-		case d.foreign():
+		case d.Foreign():
 			if time.Since(lastHeld) > ownerGrace {
 				return addr, fmt.Errorf("%w, which belongs to another user: ask them to start it, or set SHARDFEED_HOME to a folder of your own", err)
 			}
@@ -56,10 +56,7 @@ func (d Dir) Start(ctx context.Context, program string) (wire.Address, error) {
 	}
 }
 
-func (d Dir) hasSettings() bool {
-	_, err := os.Stat(d.path(settingsFile))
-	return err == nil
-}
+func (d Dir) hasSettings() bool { return d.SavedSettings() != "" }
 
 // launchAlone runs a daemon and waits until it is ready, unless another process is doing so.
 func (d Dir) launchAlone(ctx context.Context, program string) error {

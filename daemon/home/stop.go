@@ -1,7 +1,6 @@
 package home
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -17,13 +16,13 @@ func (d Dir) Stop(ctx context.Context) error {
 	if err := d.held(); err != nil {
 		return err
 	}
-	var asked []byte // the key of the daemon that is to go; its workers may start a successor at once
+	var asked string // the key of the daemon that is to go; its workers may start a successor at once
 	for {
-		key, err := os.ReadFile(d.path(stopKeyFile))
+		key, err := d.OwnerKey()
 		switch {
 		case errors.Is(err, os.ErrPermission):
-			return fmt.Errorf("only its owner can stop the daemon at %s", d)
-		case errors.Is(d.held(), ErrNoDaemon), err == nil && asked != nil && !bytes.Equal(key, asked):
+			return err
+		case errors.Is(d.held(), ErrNoDaemon), err == nil && asked != "" && key != asked:
 			return nil
 		case err == nil:
 			asked, err = key, d.askToStop(key)
@@ -37,13 +36,22 @@ func (d Dir) Stop(ctx context.Context) error {
 	}
 }
 
-func (d Dir) askToStop(key []byte) error {
+// OwnerKey returns what proves to the running daemon that its owner asks.
+func (d Dir) OwnerKey() (string, error) {
+	key, err := os.ReadFile(d.path(stopKeyFile))
+	if errors.Is(err, os.ErrPermission) {
+		err = fmt.Errorf("only its owner can stop or change the daemon at %s: %w", d, os.ErrPermission)
+	}
+	return string(key), err
+}
+
+func (d Dir) askToStop(key string) error {
 	conn, addr, err := d.Connect()
 	if err != nil {
 		return err
 	}
 	defer conn.Close()
-	request, err := json.Marshal(wire.Stop{Key: string(key)})
+	request, err := json.Marshal(wire.Stop{Key: key})
 	if err != nil {
 		return err
 	}

@@ -8,14 +8,11 @@ import (
 	"golang.org/x/term"
 )
 
-// newBar shows progress on standard error. In a job's log it is drawn seldom.
+// newBar shows progress on standard error, if that is a terminal, and leaves no trace. A total of -1 is unknown.
 func newBar(total int, doing, unit string) *progressbar.ProgressBar {
-	redraw := 100 * time.Millisecond
-	if !term.IsTerminal(int(os.Stderr.Fd())) {
-		redraw = 5 * time.Second
-	}
 	return progressbar.NewOptions(total,
-		progressbar.OptionSetWriter(os.Stderr), progressbar.OptionThrottle(redraw), progressbar.OptionSetDescription(doing),
-		progressbar.OptionSetWidth(24), progressbar.OptionShowCount(), progressbar.OptionShowIts(), progressbar.OptionSetItsString(unit),
-		progressbar.OptionOnCompletion(func() { _, _ = os.Stderr.WriteString("\n") }))
+		progressbar.OptionSetVisibility(term.IsTerminal(int(os.Stderr.Fd()))), progressbar.OptionSetWriter(os.Stderr),
+		progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionSetSpinnerChangeInterval(0), progressbar.OptionClearOnFinish(),
+		progressbar.OptionSetDescription(doing), progressbar.OptionSetWidth(24),
+		progressbar.OptionShowCount(), progressbar.OptionShowIts(), progressbar.OptionSetItsString(unit))
 }

@@ -17,6 +17,8 @@ import (
 	"github.com/goccy/go-yaml/ast"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/shardfeed/shardfeed/daemon/home"
 )
 
 const maxConfigBytes = 256 << 10
@@ -30,17 +32,26 @@ type configFile struct {
 
 // BeforeResolve is kong's hook for adding sources of values.
 func (c *cli) BeforeResolve(ctx *kong.Context) error {
+	paths := map[string]string{}
 	for _, flag := range ctx.Flags() {
-		if path, _ := ctx.FlagValue(flag).(string); flag.Name == "config" && path != "" {
-			file, err := readConfig(path, ctx.Model)
-			if err != nil {
-				return fmt.Errorf("config file %s: %w", path, err)
-			}
-			ctx.AddResolver(kong.ResolverFunc(file.resolve))
-			return os.Setenv(envPrefix+"_CONFIG", path) // for a daemon that this command starts
+		paths[flag.Name], _ = ctx.FlagValue(flag).(string)
+	}
+	path := paths["config"]
+	if command, _, _ := strings.Cut(ctx.Command(), " "); path == "" && (command == "cache" || command == "doctor") {
+		// These are about the daemon that was set up here, also while it is not running.
+		if dir, err := home.Find(paths["home"]); err == nil {
+			path = dir.SavedSettings()
 		}
 	}
-	return nil
+	if path == "" {
+		return nil
+	}
+	file, err := readConfig(path, ctx.Model)
+	if err != nil {
+		return fmt.Errorf("config file %s: %w", path, err)
+	}
+	ctx.AddResolver(kong.ResolverFunc(file.resolve))
+	return os.Setenv(envPrefix+"_CONFIG", path) // for a daemon that this command starts
 }
 
 func readConfig(path string, app *kong.Application) (*configFile, error) {

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"sync/atomic"
 	"text/tabwriter"
+	"time"
 
 	"github.com/dustin/go-humanize"
 	"golang.org/x/sync/errgroup"
@@ -14,11 +15,14 @@ import (
 	"github.com/shardfeed/shardfeed/daemon/client"
 )
 
+// demoWarmFor is long enough that the first touch of the cache and the slots does not decide the warm rate.
+const demoWarmFor = 1500 * time.Millisecond
+
 type demoCmd struct {
 	Folder    string    `arg:"" optional:"" help:"Images, in a folder for each class. Default: a small set made for the occasion."`
 	Ranks     int       `help:"Workers to feed." default:"4"`
-	Epochs    int       `help:"Epochs to read. The first is cold." default:"5"`
-	BatchSize int       `help:"Rows for each rank." default:"16"`
+	Epochs    int       `help:"Epochs to read. The first is cold. Default: one cold, and warm ones for a second or two." placeholder:"N"`
+	BatchSize int       `help:"Rows for each rank." default:"64"`
 	Work      workFlags `embed:""`
 }
 
@@ -32,7 +36,7 @@ Examples:
 }
 
 func (c *demoCmd) Run(ctx context.Context) error {
-	if c.Ranks < 1 || c.Ranks > 256 || c.Epochs < 2 {
+	if c.Ranks < 1 || c.Ranks > 256 || c.Epochs < 2 && c.Epochs != 0 {
 		return fmt.Errorf("--ranks is %d and --epochs is %d: give 1 to 256 ranks, and at least 2 epochs", c.Ranks, c.Epochs)
 	}
 	return withOwnDaemon(ctx, c.Work, func(home string) error {
@@ -75,11 +79,12 @@ func (c *demoCmd) meet(ctx context.Context, home, folder string, loaders []*clie
 
 func (c *demoCmd) feed(ctx context.Context, loaders []*client.Loader) error {
 	info := loaders[0].Info()
-	fmt.Printf("%s images in %d classes, %d ranks, batches of %d\n", humanize.Comma(int64(info.NumSamples)), info.NumClasses, c.Ranks, c.BatchSize)
+	fmt.Printf("%s images in %d classes, %d ranks, batches of %d, random 224x224 crops\n",
+		humanize.Comma(int64(info.NumSamples)), info.NumClasses, c.Ranks, c.BatchSize)
 	ranks := make([]lap, len(loaders))
 	lastSeen := make([]atomic.Int32, info.NumSamples) // in which epoch, counted from 1
 	var repeated atomic.Int64
-	laps, err := trial{loaders, func(epoch, rank int, indices []int64) {
+	t := trial{loaders: loaders, seen: func(epoch, rank int, indices []int64) {
 		ranks[rank].Batches++
 		ranks[rank].Samples += len(indices)
 		for _, index := range indices {
@@ -87,15 +92,20 @@ func (c *demoCmd) feed(ctx context.Context, loaders []*client.Loader) error {
 				repeated.Add(1)
 			}
 		}
-	}}.run(ctx, c.Epochs)
+	}}
+	if c.Epochs == 0 {
+		t.warmFor = demoWarmFor
+	}
+	laps, err := t.run(ctx, c.Epochs)
 	if err != nil {
 		return err
 	}
+	c.Epochs = len(laps)
 
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "\nRANK\tSTEPS AN EPOCH\tIMAGES AN EPOCH")
 	for rank, got := range ranks {
-		fmt.Fprintf(table, "%d\t%g\t%g\n", rank, float64(got.Batches)/float64(c.Epochs), float64(got.Samples)/float64(c.Epochs))
+		fmt.Fprintf(table, "%d\t%d\t%s\n", rank, got.Batches/c.Epochs, humanize.Comma(int64(got.Samples/c.Epochs)))
 	}
 	due := c.Epochs * info.NumSamples
 	missed := due - (sum(laps).Samples - int(repeated.Load()))

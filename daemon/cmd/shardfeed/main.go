@@ -12,6 +12,7 @@ import (
 	"syscall"
 
 	"github.com/alecthomas/kong"
+	kongcompletion "github.com/jotaen/kong-completion"
 
 	"github.com/shardfeed/shardfeed/daemon/client"
 	"github.com/shardfeed/shardfeed/daemon/home"
@@ -26,17 +27,20 @@ type cli struct {
 	Config  string           `help:"A YAML file whose keys are flags." type:"path" placeholder:"FILE"`
 	Version kong.VersionFlag `help:"Print the version." env:"-"`
 
-	Demo    demoCmd    `cmd:"" help:"Feed a few ranks from a folder of images, and show what they got."`
-	Serve   serveCmd   `cmd:"" help:"Run a daemon in the foreground."`
-	Start   startCmd   `cmd:"" help:"Start a daemon in the background, unless one is running."`
-	Stop    stopCmd    `cmd:"" help:"Stop the daemon."`
-	Status  statusCmd  `cmd:"" help:"Show the members, and each job's ranks."`
-	Keygen  keygenCmd  `cmd:"" help:"Print a new key for a cluster."`
-	Inspect inspectCmd `cmd:"" help:"Show what a spec gives: samples, shapes, steps and cache size."`
-	Preview previewCmd `cmd:"" help:"Draw a contact sheet of a batch."`
-	Warm    warmCmd    `cmd:"" help:"Fill the cache ahead of a job."`
-	Bench   benchCmd   `cmd:"" help:"Measure a spec's speed with an empty and a full cache."`
-	Export  exportCmd  `cmd:"" help:"Write an epoch of a spec as TFRecord files."`
+	Demo       demoCmd       `cmd:"" help:"Feed a few ranks from a folder of images, and show what they got."`
+	Serve      serveCmd      `cmd:"" help:"Run a daemon in the foreground."`
+	Start      startCmd      `cmd:"" help:"Start a daemon in the background, unless one is running."`
+	Stop       stopCmd       `cmd:"" help:"Stop the daemon."`
+	Status     statusCmd     `cmd:"" help:"Show whether training waits for data, the members, and each job's ranks."`
+	Doctor     doctorCmd     `cmd:"" help:"Check this host and its peers, and say what to mend."`
+	Cache      cacheCmd      `cmd:"" help:"List or delete cached data sets."`
+	Keygen     keygenCmd     `cmd:"" help:"Print a new key for a cluster."`
+	Inspect    inspectCmd    `cmd:"" help:"Show what a spec gives: samples, shapes, steps and cache size."`
+	Preview    previewCmd    `cmd:"" help:"Draw a contact sheet of a batch."`
+	Warm       warmCmd       `cmd:"" help:"Fill the cache ahead of a job."`
+	Bench      benchCmd      `cmd:"" help:"Measure a spec's speed with an empty and a full cache."`
+	Export     exportCmd     `cmd:"" help:"Write an epoch of a spec as TFRecord files."`
+	Completion completionCmd `cmd:"" help:"Print a shell's line for completing commands and flags."`
 }
 
 func main() {
@@ -54,6 +58,7 @@ func main() {
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true, WrapUpperBound: 120}),
 		kong.BindFor(ctx),
 		kong.BindToProvider(func() (home.Dir, error) { return home.Find(line.Home) }))
+	kongcompletion.Register(parser)
 	args := os.Args[1:]
 	if len(args) == 0 {
 		args = []string{"--help"}

@@ -64,13 +64,17 @@ func paint(n int, inside func(dx, dy, radius int) bool) sample.Plane {
 	x0, y0, radius := w/4+draw.IntN(w/2), h/4+draw.IntN(h/2), 30+draw.IntN(60)
 	ground, figure := draw.Uint32(), draw.Uint32()
 	pix := make([]byte, 0, w*h*3)
+	var grain uint64
 	for y := range h {
 		for x := range w {
 			colour := ground
 			if inside(x-x0, y-y0, radius) {
 				colour = figure
 			}
-			light := byte((x+y)/8) + byte(draw.Uint32()&31)
+			if x%8 == 0 {
+				grain = draw.Uint64()
+			}
+			light := byte((x+y)/8) + byte(grain>>(x%8*8))&31
 			pix = append(pix, byte(colour)&127+light, byte(colour>>8)&127+light, byte(colour>>16)&127+light)
 		}
 	}

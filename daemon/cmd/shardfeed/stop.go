@@ -10,7 +10,7 @@ import (
 )
 
 type stopCmd struct {
-	Forget  bool          `help:"Also drop the settings that serve saved."`
+	Forget  bool          `help:"Also drop the settings that serve saved." env:"-"`
 	Timeout time.Duration `help:"How long to wait for the daemon." default:"40s"`
 }
 

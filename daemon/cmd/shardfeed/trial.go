@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"os"
 	"time"
@@ -65,27 +64,41 @@ func (l lap) rate() float64 { return float64(l.Samples) / l.Seconds }
 // trial times epochs. Its clock never stops, because the daemon works ahead across their ends.
 type trial struct {
 	loaders []*client.Loader
+	// warmFor adds epochs until the warm ones have lasted so long.
+	warmFor time.Duration
 	// seen, if set, is given the valid indices of each batch, on a goroutine for each loader.
 	seen func(epoch, loader int, indices []int64)
 }
 
 func (t trial) run(ctx context.Context, epochs int) ([]lap, error) {
-	bar := newBar(epochs*len(t.loaders)*t.loaders[0].Info().Steps, "", "batches")
+	batches := len(t.loaders) * t.loaders[0].Info().Steps
+	bar := newBar(batches, "cold epoch", "batches")
+	defer func() { _ = bar.Finish() }()
 	var laps []lap
+	var warm float64
 	start := time.Now()
-	for epoch := range epochs {
-		bar.Describe(fmt.Sprintf("epoch %d of %d", epoch+1, epochs))
+	for epoch := 0; epoch < epochs || warm < t.warmFor.Seconds(); epoch++ {
+		if epoch == 1 {
+			_ = bar.Finish()
+			if batches *= epochs - 1; t.warmFor > 0 {
+				batches = -1
+			}
+			bar = newBar(batches, "warm epochs", "batches")
+		}
 		parts := make([]lap, len(t.loaders))
 		group, ctx := errgroup.WithContext(ctx)
 		for i := range t.loaders {
 			group.Go(func() error { return t.read(ctx, epoch, i, &parts[i], bar) })
 		}
 		if err := group.Wait(); err != nil {
-			return nil, errors.Join(err, bar.Clear())
+			return nil, err
 		}
 		whole, now := sum(parts), time.Now()
 		whole.Seconds = now.Sub(start).Seconds()
 		laps, start = append(laps, whole), now
+		if epoch > 0 {
+			warm += whole.Seconds
+		}
 	}
 	return laps, nil
 }
