@@ -20,7 +20,8 @@ def dtype_of(name: str) -> np.dtype[Any]:
         import ml_dtypes
     except ImportError:
         return np.dtype([("bfloat16", "<u2")])
-    return np.dtype(ml_dtypes.bfloat16)
+    bfloat16: type[np.generic] = ml_dtypes.bfloat16
+    return np.dtype(bfloat16)
 
 
 class Layout:

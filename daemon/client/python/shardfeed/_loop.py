@@ -35,12 +35,19 @@ class Place:
 
     def __init__(self, position: Position) -> None:
         self.position = position
+        self.resumed: Position | None = None  # The last position loaded, if it lies inside an epoch.
+        self._started: Position | None = None
         self._reader: weakref.ref[Loop] | None = None
 
     def start_loop(self) -> None:
         """Leaves the rest of a broken-off epoch behind."""
         if self._reader:
             self.move(Position(self.position.epoch + 1))
+        self._started = self.position
+
+    def is_resuming(self) -> bool:
+        """Reports whether a loop has been made for the rest of a loaded epoch, and has read nothing yet."""
+        return self.position is self.resumed is self._started
 
     def upcoming(self) -> Position:
         """Returns the position of the batch that comes next: after a `break`, the next epoch's first."""

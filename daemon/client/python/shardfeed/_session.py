@@ -43,6 +43,10 @@ class Session:
         request = {**self._load, "world_size": self._seat.world_size, "position": position.wire()}
         return self._daemon.ask("describe", request, self._options.timeout)
 
+    def is_partway(self, position: Position) -> bool:
+        """Reports whether a position lies inside its epoch. Raises if it belongs to another run."""
+        return bool(self.describe(position)["state"] != self.describe(Position(position.epoch))["state"])
+
     def seat(self) -> _launcher.Seat:
         """Fixes the seat: late, so that a model can be sized from the data before its process group exists."""
         options = self._options

@@ -4,6 +4,7 @@ import ctypes
 import mmap
 import os
 import weakref
+from typing import Any
 
 import numpy as np
 
@@ -40,7 +41,7 @@ class Slots:
         if self.address == -1:
             cause = os.strerror(ctypes.get_errno())
             raise DaemonError(f"cannot map {self.size:,} bytes of batches: {cause}; lower `prefetch` or `batch_size`")
-        self._memory = (ctypes.c_char * self.size).from_address(self.address)
+        self._memory: Any = (ctypes.c_char * self.size).from_address(self.address)
         weakref.finalize(self._memory, _libc.munmap, self.address, self.size).atexit = False
         self.free = list(reversed(range(count)))
         self.held: dict[int, weakref.ref[Array]] = {}
@@ -60,7 +61,7 @@ class Slots:
         """Frees the slots that nothing refers to any more."""
         if not self.inherited:
             for slot, reference in tuple(self.held.items()):
-                if reference() is None and self.held.pop(slot, None):
+                if reference() is None and self.held.pop(slot, None) is not None:
                     self.free.append(slot)
 
     def shrink(self) -> None:

@@ -11,6 +11,7 @@ import warnings
 import weakref
 from collections.abc import Iterator, Mapping
 from time import monotonic
+from types import SimpleNamespace
 from typing import Any, Literal, NoReturn, SupportsIndex, TypedDict
 
 from ._arguments import Options, describe_load, plain, read_spec_file, whole
@@ -61,6 +62,8 @@ class Loader:
         framework: Whose arrays a batch holds.
         device: Where the framework is to put them.
     """
+
+    batch_sampler = None  # Lightning reads this from whatever has a sampler.
 
     def __init__(
         self,
@@ -162,9 +165,9 @@ class Loader:
         return {field["name"]: tuple(field["shape"] or ()) for field in self._connect().info["fields"]}
 
     @property
-    def sampler(self) -> Loader:
-        """The loader itself, for code that calls `loader.sampler.set_epoch`."""
-        return self
+    def sampler(self) -> SimpleNamespace:
+        """An object with `set_epoch`, for code that is written for a DataLoader."""
+        return SimpleNamespace(set_epoch=self._set_epoch_by_sampler)
 
     def key(self, index: SupportsIndex) -> str:
         """Returns the relative path or id of the sample that a batch's `index` names."""
@@ -196,9 +199,10 @@ class Loader:
         if not isinstance(saved, dict) or not isinstance(saved.get("epoch"), int):
             raise SpecError(f"{state!r:.80} is not a loader's state; pass what state_dict() returned")
         position = Position(saved["epoch"], saved)
-        self._connect().describe(position)  # Raises if the state belongs to another run.
+        partway = self._connect().is_partway(position)
         with self._turn():
             self._place.move(position)
+            self._place.resumed = position if partway else None
 
     def stats(self) -> Stats:
         """Says how much the loop has read, and how long it waited for data."""
@@ -224,7 +228,7 @@ class Loader:
         where the weight is `valid`. With `x` alone they are x, and with neither they are whole batches.
         """
         steps, session, position = len(self), self._connect(), self._place.upcoming()
-        partway = position.state and session.describe(position) != session.describe(Position(position.epoch))
+        partway = session.is_partway(position)
         return make_dataset(functools.partial(self._loop, Sink()), session.info, None if partway else steps, x, y)
 
     def close(self) -> None:
@@ -245,6 +249,12 @@ class Loader:
         self._closed = False
         self._batches = self._rows = self._bad = 0
         self._began = 0.0
+
+    def _set_epoch_by_sampler(self, epoch: int) -> None:
+        # Lightning counts an epoch that it stopped early as done. On resuming it makes the iterator, names the next
+        # epoch, and takes only as many steps as the stopped one had left.
+        if not (self._place.is_resuming() and epoch == self.epoch + 1):
+            self.set_epoch(epoch)
 
     def _turn(self) -> threading.RLock:
         """Returns the lock, unless this is a forked child, in which it may be held for ever."""

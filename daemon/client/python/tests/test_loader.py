@@ -136,6 +136,18 @@ def test_any_sequence_of_calls_follows_the_model(spec, transport, seed):
             assert loader.epoch == epoch
 
 
+def test_the_sampler_sets_the_epoch_but_lets_a_resuming_loop_finish(spec):
+    state = state_after(spec, 5)
+    with shardfeed.Loader(**spec) as loader:
+        loader.load_state_dict(state)
+        loop = iter(loader)
+        loader.sampler.set_epoch(1)
+        assert fingerprints(loop) == epoch_fingerprints(spec)[5:]
+        loader.load_state_dict(state)
+        loader.sampler.set_epoch(1)
+        assert fingerprints(loader) == epoch_fingerprints(spec, 1)
+
+
 def test_a_state_resumes_on_another_world_size(spec):
     def valid(batches):
         return [index for batch in batches for index in batch["index"][batch["valid"]]]
