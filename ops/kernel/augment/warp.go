@@ -23,7 +23,7 @@ func (m Affine) Determinant() float64 { return dot(m.XX, m.YY, -m.XY, m.YX) }
 // About returns the map with its origin moved to (x, y).
 func (m Affine) About(x, y float64) Affine {
 	m.X, m.Y = m.Point(-x, -y)
-	m.X, m.Y = m.X+x, m.Y+y
+	m.X, m.Y = m.X+float64(x), m.Y+float64(y) // A caller's product must not be fused in.
 	return m
 }
 
