@@ -82,8 +82,7 @@ build/venv/ready: daemon/tests/requirements.txt
 build/venv-frameworks/ready: daemon/tests/requirements-frameworks.txt daemon/tests/requirements.txt
 build/venv-lint/ready: daemon/tests/requirements-lint.txt daemon/tests/requirements.txt
 build/venv/ready build/venv-frameworks/ready build/venv-lint/ready:
-	@$(PROVIDE) venv
-	$(PYTHON) -m venv $(@D)
+	@$(PROVIDE) venv $(@D)
 	$(@D)/bin/python -m pip install -q --disable-pip-version-check --no-compile $(addprefix -r ,$^)
 	@touch $@
 

@@ -3,7 +3,8 @@
 #
 #   provide.sh libraries FOLDER   libjpeg-turbo and libdeflate; unpacked in FOLDER where they cannot be installed
 #   provide.sh unpacked FOLDER    the same, but never touches the system
-#   provide.sh ffmpeg | venv      the ffmpeg program; Python's venv module
+#   provide.sh venv FOLDER        a Python environment with pip
+#   provide.sh ffmpeg             the ffmpeg program
 set -eu
 
 say() { echo "shardfeed: $*" >&2; }
@@ -35,20 +36,23 @@ install() {
     fi >&2
 }
 
-# Fetches Debian's or Ubuntu's packages with an index of its own, which takes no privileges.
-unpack() (
-    has apt-get || return 1
-    say "unpacking libjpeg-turbo and libdeflate in $1"
-    mkdir -p "$1/apt/lists/partial" "$1/include" "$1/lib" && cd "$1/apt" || return 1
+# Unpacks the packages that match a pattern in FOLDER/files. With an index of its own, apt takes no privileges.
+fetch() (
+    has apt-get && mkdir -p "$1/lists/partial" && cd "$1" || return 1
+    pattern=$2
     set -- -qq -o "Dir::State::lists=$PWD/lists" -o "Dir::Cache=$PWD" -o Debug::NoLocking=1
     apt-get "$@" update >&2 || true
-    apt-get "$@" download libjpeg62-turbo-dev libdeflate-dev >&2 ||
-        apt-get "$@" download libjpeg-turbo8-dev libdeflate-dev >&2 || return 1
-    for package in ./*.deb; do dpkg-deb -x "$package" files; done
-    find files/usr/include -name '*.h' -exec cp {} ../include \;
-    find files/usr/lib -name '*.a' -exec cp {} ../lib \;
-    cd .. && rm -rf apt
+    apt-get "$@" download "$pattern" >&2 || return 1
+    for package in ./*.deb; do dpkg-deb -x "$package" files || return 1; done
 )
+
+unpack_libraries() {
+    say "unpacking libjpeg-turbo and libdeflate in $1"
+    fetch "$1/apt" '^(libjpeg62-turbo|libjpeg-turbo8|libdeflate)-dev$' && mkdir -p "$1/include" "$1/lib" || return 1
+    find "$1/apt/files/usr/include" -name '*.h' -exec cp {} "$1/include" \;
+    find "$1/apt/files/usr/lib" -name '*.a' -exec cp {} "$1/lib" \;
+    rm -rf "$1/apt"
+}
 
 libraries_link() {
     # shellcheck disable=SC2086
@@ -67,7 +71,7 @@ libraries | unpacked)
         install "libjpeg-dev libdeflate-dev" "libjpeg-turbo-devel libdeflate-devel" \
             "libjpeg-turbo-dev libdeflate-dev" "libjpeg-turbo libdeflate" "jpeg-turbo libdeflate" || true
     fi
-    libraries_link "$2" || { unpack "$2" && libraries_link "$2"; } || {
+    libraries_link "$2" || { unpack_libraries "$2" && libraries_link "$2"; } || {
         say "building needs the development packages of libjpeg-turbo and libdeflate, and they could not be fetched;"
         say "install them, or name their folders in CGO_CFLAGS (-I) and CGO_LDFLAGS (-L)"
         exit 1
@@ -78,10 +82,14 @@ ffmpeg)
         say "ffmpeg is missing and could not be installed; video files cannot be read or tested without it"
     ;;
 venv)
-    "${PYTHON:-python3}" -c 'import ensurepip' 2>/dev/null || install python3-venv python3 python3 python python || {
-        say "the tests need Python's venv module: install python3-venv"
-        exit 1
-    }
+    python=${PYTHON:-python3}
+    "$python" -c 'import ensurepip' 2>/dev/null && exec "$python" -m venv "$2"
+    # Debian and Ubuntu ship Python without pip, which can install itself from its wheel.
+    "$python" -m venv --without-pip "$2"
+    fetch "$2/apt" '^python3-pip-whl$' || { say "the tests need Python's ensurepip: install python3-venv"; exit 1; }
+    pip=$(find "$2/apt/files" -name 'pip-*.whl')
+    "$2/bin/python" "$pip/pip" install -q --no-index "$pip"
+    rm -rf "$2/apt"
     ;;
 *)
     say "cannot provide $1"

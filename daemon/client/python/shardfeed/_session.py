@@ -34,7 +34,7 @@ class Session:
         self._worker = os.urandom(8).hex()
         self._name = options.name
         self._digest: str | None = None
-        self._pages: dict[int, list[str]] = {}
+        self._pages: dict[int, list[bytes]] = {}
         self._described_for = self._seat.world_size
         self.info = self.describe(position)
         self._load = {**load, "listing": self.info["listing"]}
@@ -86,7 +86,7 @@ class Session:
 
     @functools.cached_property
     def classes(self) -> list[str]:
-        return self._names("classes", 0, self.info["num_classes"])
+        return [name.decode(errors="surrogateescape") for name in self._names("classes", 0, self.info["num_classes"])]
 
     def key(self, index: int) -> str:
         page, place = divmod(index, _PAGE)
@@ -95,16 +95,16 @@ class Session:
                 del self._pages[next(iter(self._pages))]
             start = page * _PAGE
             self._pages[page] = self._names("keys", start, min(_PAGE, self.info["num_samples"] - start))
-        return self._pages[page][place]
+        return os.fsdecode(self._pages[page][place])
 
-    def _names(self, of: str, start: int, count: int) -> list[str]:
-        names: list[str] = []
+    def _names(self, of: str, start: int, count: int) -> list[bytes]:
+        names: list[bytes] = []
         while len(names) < count:
             request = {**self._load, "of": of, "start": start + len(names), "count": count - len(names)}
             reply = self._daemon.ask("names", request, self._options.timeout)
             if not reply["names"]:
                 break
-            names += [os.fsdecode(base64.b64decode(name or "")) for name in reply["names"]]
+            names += [base64.b64decode(name or "") for name in reply["names"]]
         return names
 
     def _identity(self) -> Json:
