@@ -115,7 +115,8 @@ func (d *daemon) open(stop func()) (err error) {
 
 	if d.admin != nil {
 		d.admin.Ready(admin.Daemon{
-			Name: d.Name, Report: d.service.Report, Status: d.service.Status, Jobs: parts.Coordinator.Jobs, Members: d.bus.Members,
+			Name: d.Name, Report: d.service.Report, Status: d.service.Status, Members: d.bus.Members,
+			Jobs: parts.Coordinator.Jobs, Local: parts.Coordinator.Local,
 		})
 		d.Logger.Info("serving metrics and the dashboard", "url", d.admin.URL)
 	}

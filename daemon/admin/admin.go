@@ -46,6 +46,7 @@ type Daemon struct {
 	Report  func() status.Report
 	Status  func(context.Context) status.Status
 	Jobs    func(context.Context) []coordinator.Job
+	Local   func() []coordinator.Job // its own part of Jobs
 	Members func(context.Context) []bus.Member
 }
 

@@ -15,7 +15,12 @@ import (
 	"github.com/shardfeed/shardfeed/daemon/wire"
 )
 
-const maxScrapes = 8
+const (
+	maxScrapes = 8
+	// maxCompared is the largest cluster in which a scrape compares ranks across hosts. That makes every scraped daemon
+	// hear every other once a second.
+	maxCompared = 64
+)
 
 func metricsHandler(d Daemon) http.Handler {
 	registry := prometheus.NewRegistry()
@@ -41,8 +46,14 @@ func (c *collector) Collect(metrics chan<- prometheus.Metric) {
 	out.cache(report)
 	members, _ := c.members.get(context.Background())
 	out.cluster(report, members)
+	var jobs []coordinator.Job
+	if len(members) > maxCompared {
+		jobs = c.Local()
+	} else {
+		jobs = c.Jobs(context.Background())
+	}
 	own := status.Member{Member: bus.Member{Name: c.Name}, Report: &report}
-	out.ranks(c.Name, status.Judge(status.Status{Members: []status.Member{own}, Jobs: c.Jobs(context.Background())}).Jobs)
+	out.ranks(c.Name, status.Judge(status.Status{Members: []status.Member{own}, Jobs: jobs}).Jobs)
 }
 
 type sink chan<- prometheus.Metric
