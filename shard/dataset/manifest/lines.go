@@ -50,7 +50,7 @@ func (l *lines) Read(dst []byte) (int, error) {
 	if len(l.unread) == 0 {
 		more := l.scanner.Scan()
 		line := bytes.TrimSuffix(bytes.TrimPrefix(l.scanner.Bytes(), []byte("\ufeff")), []byte("\x1a"))
-		switch l.row += len(line); {
+		switch l.row += len(line) + 1; {
 		case l.row > record.MaxValue || errors.Is(l.scanner.Err(), bufio.ErrTooLong):
 			return 0, fmt.Errorf("the row at line %d has more than %d bytes; look for a quote that is not closed, and give each row a line",
 				l.start, record.MaxValue)

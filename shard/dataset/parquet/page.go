@@ -4,16 +4,14 @@ import (
 	"context"
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"hash/crc32"
 	"io"
 	"math"
-	"math/bits"
 	"slices"
 	"sync"
 
-	"github.com/klauspost/compress/snappy"
 	pq "github.com/parquet-go/parquet-go"
-	"github.com/parquet-go/parquet-go/encoding/rle"
 	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/shardfeed/shardfeed/ops/sample"
@@ -33,12 +31,12 @@ type page struct {
 
 	offset       int64
 	size, opened int // bytes as stored, and unpacked
-	// front is the bytes of levels that a version 2 page keeps uncompressed. They begin with repetitions bytes of no use.
-	front, repetitions int
-	inline             bool // whether the levels are unpacked with the values, as in version 1
-	compressed         bool
-	encoding           format.Encoding
-	sum                uint32
+	// front is the bytes of levels that a version 2 page keeps uncompressed. The repetition levels come first.
+	front, repetitions       int
+	inline                   bool // whether the levels are unpacked with the values, as in version 1
+	compressed, isDictionary bool
+	encoding                 format.Encoding
+	sum                      uint32
 
 	index lazy[pageIndex]
 	again sync.Mutex // held while it is unpacked anew
@@ -50,11 +48,15 @@ type pageIndex struct {
 	coded   bool
 	stashed bool
 	blocks  []uint32
+	// repetitions has the level of each value, in a column of lists.
+	repetitions []byte
 }
 
 type extent struct{ start, length uint32 }
 
 const null = math.MaxUint32
+
+var errDictionary = errors.New("its dictionary lacks a value")
 
 func newPage(c *chunk, h *format.PageHeader, offset int64) (*page, error) {
 	p := &page{
@@ -63,7 +65,7 @@ func newPage(c *chunk, h *format.PageHeader, offset int64) (*page, error) {
 	}
 	switch v1, v2 := &h.DataPageHeader.V, &h.DataPageHeaderV2.V; h.Type {
 	case format.DictionaryPage:
-		p.count, p.encoding = int(h.DictionaryPageHeader.V.NumValues), format.Plain
+		p.count, p.encoding, p.isDictionary = int(h.DictionaryPageHeader.V.NumValues), format.Plain, true
 	case format.DataPage:
 		if p.count, p.encoding, p.inline = int(v1.NumValues), v1.Encoding, c.defined > 0; p.inline && v1.DefinitionLevelEncoding != format.RLE {
 			return nil, unsupported(v1.DefinitionLevelEncoding)
@@ -100,7 +102,7 @@ func (r *reader) value(ctx context.Context, p *page, k int, dictionary *page, bu
 	case v.length == null:
 		return nil, sample.Badf("its column is null in this row; embed the pictures, or map the column that holds their paths")
 	case index.coded && (dictionary == nil || int(v.start) >= dictionary.count):
-		return nil, damaged(errors.New("its dictionary lacks a value"))
+		return nil, damaged(errDictionary)
 	case index.coded:
 		return r.value(ctx, dictionary, int(v.start), nil, buf)
 	case v.length == 0:
@@ -142,9 +144,7 @@ func (r *reader) load(ctx context.Context, p *page, use func(pageIndex, []byte))
 		return err
 	}
 	index, data, err := p.parse(stored)
-	if sample.IsBad(err) {
-		return err
-	} else if err != nil {
+	if err != nil {
 		return damaged(err)
 	}
 	if index.stashed {
@@ -156,19 +156,19 @@ func (r *reader) load(ctx context.Context, p *page, use func(pageIndex, []byte))
 
 // parse returns a page's index, and the bytes that it refers to.
 func (p *page) parse(stored []byte) (index pageIndex, data []byte, err error) {
+	defer func() {
+		if cause := recover(); cause != nil { // The library's decoders panic on some damaged pages.
+			err = fmt.Errorf("a page does not decode (%v)", cause)
+		}
+	}()
 	if p.sum != 0 && crc32.ChecksumIEEE(stored) != p.sum {
 		return index, nil, errors.New("a page's checksum is wrong")
 	}
-	levels, data := stored[p.repetitions:p.front], stored[p.front:]
+	repetitions, definitions, data := stored[:p.repetitions], stored[p.repetitions:p.front], stored[p.front:]
 	if p.compressed {
-		if n, err := snappy.DecodedLen(data); p.codec == format.Snappy && (err != nil || n != p.opened-p.front) {
-			return index, nil, snappy.ErrCorrupt
-		}
 		packed := data
-		if data, err = pq.LookupCompressionCodec(p.codec).Decode(make([]byte, 0, p.opened-p.front), packed); err != nil {
+		if data, err = decompress(p.codec, packed, p.opened-p.front); err != nil {
 			return index, nil, err
-		} else if len(data) != p.opened-p.front {
-			return index, nil, errors.New("a page has the wrong length")
 		}
 		if p.codec == format.Snappy {
 			index.blocks = findBlocks(packed)
@@ -176,14 +176,26 @@ func (p *page) parse(stored []byte) (index pageIndex, data []byte, err error) {
 		index.stashed = index.blocks == nil
 	}
 	start := 0
-	if p.inline {
-		v, ok := prefixed(data, 0)
+	inline := func() []byte {
+		v, ok := prefixed(data, start)
 		if !ok {
-			return index, nil, io.ErrUnexpectedEOF
+			return nil // levels finds too few.
 		}
-		levels, start = data[v.start:][:v.length], int(v.start+v.length)
+		start = int(v.start + v.length)
+		return data[v.start:start]
 	}
-	if index.values, err = p.nulls(levels); err != nil {
+	if p.inline {
+		if p.repeated > 0 {
+			repetitions = inline()
+		}
+		definitions = inline()
+	}
+	if p.repeated > 0 && !p.isDictionary {
+		if index.repetitions, err = levels(repetitions, p.repeated, p.count); err != nil {
+			return index, nil, err
+		}
+	}
+	if index.values, err = p.nulls(definitions); err != nil {
 		return index, nil, err
 	}
 	data, err = p.place(&index, data, start)
@@ -205,12 +217,12 @@ func (p *page) nulls(packed []byte) ([]extent, error) {
 	if p.defined == 0 || !p.inline && p.front == 0 {
 		return values, nil
 	}
-	levels, err := (&rle.Encoding{BitWidth: bits.Len(uint(p.defined))}).DecodeLevels(nil, packed)
-	if err != nil || len(levels) < p.count {
-		return nil, errors.Join(err, io.ErrUnexpectedEOF)
+	definitions, err := levels(packed, p.defined, p.count)
+	if err != nil {
+		return nil, err
 	}
 	for k := range values {
-		if int(levels[k]) < p.defined {
+		if int(definitions[k]) < p.defined {
 			values[k].length = null
 		}
 	}
@@ -220,25 +232,32 @@ func (p *page) nulls(packed []byte) ([]extent, error) {
 // place fills in the values that are not null, which begin at data[start], and returns the bytes that they lie in.
 func (p *page) place(index *pageIndex, data []byte, start int) (_ []byte, err error) {
 	var next func(k int) (extent, bool)
-	switch p.encoding {
-	case format.Plain:
+	switch {
+	case !slices.ContainsFunc(index.values, func(v extent) bool { return v.length != null }):
+	case p.encoding == format.PlainDictionary || p.encoding == format.RLEDictionary:
+		var places []int32
+		places, err = entries(data[start:], p.count)
+		index.coded, index.stashed, index.blocks = true, false, nil
+		next = func(k int) (extent, bool) {
+			if k >= len(places) {
+				return extent{}, false
+			}
+			return extent{start: uint32(places[k])}, true
+		}
+	case p.typ.Kind() != pq.ByteArray:
+		data, _, err = p.decode(data[start:])
+		width := widthOf(p.typ)
+		next = func(k int) (extent, bool) {
+			return extent{uint32(k * width), uint32(width)}, width > 0 && (k+1)*width <= len(data)
+		}
+	case p.encoding == format.Plain:
 		next = func(int) (extent, bool) {
 			v, ok := prefixed(data, start)
 			start = int(v.start + v.length)
 			return v, ok
 		}
-	case format.PlainDictionary, format.RLEDictionary:
-		var entries []int32
-		entries, err = pq.RLEDictionary.DecodeInt32(nil, data[start:])
-		index.coded, index.stashed, index.blocks = true, false, nil
-		next = func(k int) (extent, bool) {
-			if k >= len(entries) {
-				return extent{}, false
-			}
-			return extent{start: uint32(entries[k])}, true
-		}
-	case format.DeltaLengthByteArray, format.DeltaByteArray:
-		joined, ends, fault := pq.LookupEncoding(p.encoding).DecodeByteArray(nil, data[start:], nil)
+	default:
+		joined, ends, fault := p.decode(data[start:])
 		// With only their lengths coded, the values end the page as they are.
 		if err, start = fault, len(data)-len(joined); start < 0 || !slices.Equal(data[start:], joined) {
 			data, start, index.stashed, index.blocks = joined, 0, true, nil
@@ -249,8 +268,6 @@ func (p *page) place(index *pageIndex, data []byte, start int) (_ []byte, err er
 			}
 			return extent{uint32(start) + ends[k], ends[k+1] - ends[k]}, true
 		}
-	default:
-		return nil, unsupported(p.encoding)
 	}
 	for row, k := 0, 0; row < len(index.values) && err == nil; row++ {
 		if index.values[row].length != null {
@@ -262,4 +279,11 @@ func (p *page) place(index *pageIndex, data []byte, start int) (_ []byte, err er
 		}
 	}
 	return data, err
+}
+
+// widthOf returns the bytes in a value that is no byte array.
+func widthOf(t pq.Type) int {
+	return map[pq.Kind]int{
+		pq.Boolean: 1, pq.Int32: 4, pq.Float: 4, pq.Int64: 8, pq.Double: 8, pq.Int96: 12, pq.FixedLenByteArray: t.Length(),
+	}[t.Kind()]
 }

@@ -35,8 +35,10 @@ type outline struct {
 // field is a field and how its column is read.
 type field struct {
 	dataset.Mapped
-	// Paths says that the column names files, and Numbered that it holds the numbers of known classes.
-	Paths, Numbered bool
+	// Paths says that the column names files.
+	Paths bool
+	// Classes, if there are any, are what the column's labels number.
+	Classes []string
 }
 
 // List implements dataset.Config.
@@ -61,8 +63,8 @@ func (c *Config) List(ctx context.Context, b *dataset.Builder) error {
 	}
 	var names []string
 	for k, f := range fields {
-		if b.AddField(f.Field); f.Numbered && slices.IndexFunc(fields, func(f field) bool { return f.Kind == sample.Label }) == k {
-			b.SetClasses(columns[f.From].Classes)
+		if b.AddField(f.Field); len(f.Classes) > 0 && slices.IndexFunc(fields, func(f field) bool { return f.Kind == sample.Label }) == k {
+			b.SetClasses(f.Classes)
 		}
 		names = append(names, f.From)
 	}
@@ -76,7 +78,7 @@ func (c *Config) List(ctx context.Context, b *dataset.Builder) error {
 		if err != nil {
 			return err
 		}
-		return index(file, fields, rows)
+		return index(file, o.Direct, fields, rows)
 	})
 }
 
@@ -116,13 +118,18 @@ func (c *Config) fields(path string, columns map[string]outline) ([]field, error
 			return nil, dataset.Configf("field %s: the column %s of %s holds lists; give it the kind array", m.Name, m.From, path)
 		}
 		m.Listed = !m.Kind.Spatial() && (m.Kind != sample.Array || o.List || !o.Bytes && !o.Text)
-		fields[k] = field{m, !m.Listed && o.Text, m.Kind == sample.Label && o.Classes != nil}
+		if fields[k] = (field{Mapped: m, Paths: !m.Listed && o.Text}); m.Kind == sample.Label {
+			fields[k].Classes = o.Classes
+		}
 	}
 	return fields, err
 }
 
-func open(from io.ReaderAt, size int64) (*pq.File, error) {
-	file, err := pq.OpenFile(from, size, pq.SkipPageIndex(true), pq.SkipBloomFilters(true), pq.SkipMagicBytes(true), pq.ReadBufferSize(1<<20))
+func open(from io.ReaderAt, size int64) (file *pq.File, err error) {
+	from = record.NewWindow(from, 0) // It keeps the footer for the second look.
+	if err = checkFooter(from, size); err == nil {
+		file, err = pq.OpenFile(from, size, pq.SkipPageIndex(true), pq.SkipBloomFilters(true), pq.SkipMagicBytes(true))
+	}
 	if err != nil {
 		return nil, fmt.Errorf("it is no Parquet file, or is cut short (%w); check the source's type, or copy it again", err)
 	}
@@ -156,6 +163,10 @@ func survey(o record.Open) (map[string]outline, error) {
 	if err != nil {
 		return nil, err
 	}
+	return outlines(file), nil
+}
+
+func outlines(file *pq.File) map[string]outline {
 	var hub struct {
 		Info struct{ Features map[string]json.RawMessage }
 	}
@@ -169,7 +180,7 @@ func survey(o record.Open) (map[string]outline, error) {
 		_, text := logical(column).(*format.StringType)
 		columns[name] = outline{Bytes: bytes && !text, Text: text, List: column.MaxRepetitionLevel() > 0, Classes: label.Names}
 	}
-	return columns, nil
+	return columns
 }
 
 func logical(column *pq.Column) format.LogicalTypeValue {
@@ -180,29 +191,38 @@ func logical(column *pq.Column) format.LogicalTypeValue {
 }
 
 // index locates a picture by its row. Its length is that of its column chunk, which is equal in a copy of the file.
-func index(file *pq.File, fields []field, rows *record.Rows) error {
-	found := leaves(file.Root(), "", map[string]*pq.Column{})
+func index(file *pq.File, from io.ReaderAt, fields []field, rows *record.Rows) error {
+	found, own := leaves(file.Root(), "", map[string]*pq.Column{}), outlines(file)
 	for _, f := range fields {
-		if column := found[f.From]; column == nil || !f.Listed && (column.Type().Kind() != pq.ByteArray || column.MaxRepetitionLevel() > 0) {
+		o := own[f.From]
+		if len(f.Classes) > 0 && len(o.Classes) > 0 && !slices.Equal(o.Classes, f.Classes) {
+			return record.ErrOtherClasses
+		}
+		if found[f.From] == nil || o.List && (!f.Listed || f.Kind != sample.Array) || !f.Listed && !o.Bytes && !o.Text {
 			return fmt.Errorf("it lacks the column %s as the first file has it; its columns are %.200s", f.From, strings.Join(slices.Sorted(maps.Keys(found)), ", "))
 		}
 	}
-	for g, group := range file.RowGroups() {
-		if group.NumRows() > int64(dataset.MaxSamples-rows.Len()) {
+	for _, group := range file.Metadata().RowGroups {
+		if group.NumRows > int64(dataset.MaxSamples-rows.Len()) {
 			return fmt.Errorf("it has more than %d rows; split it", dataset.MaxSamples)
+		} else if group.NumRows <= 0 {
+			continue
 		}
 		cursors, lengths := make([]*cursor, len(fields)), make([]int64, len(fields))
 		for k, f := range fields {
 			column := found[f.From]
-			chunk := group.ColumnChunks()[column.Index()]
-			if chunk.NumValues() < group.NumRows() {
+			if group.Columns[column.Index()].MetaData.NumValues < group.NumRows {
 				return errors.New("its footer is damaged; copy it again")
 			}
-			if lengths[k] = max(0, file.Metadata().RowGroups[g].Columns[column.Index()].MetaData.TotalCompressedSize); f.Listed || f.Paths {
-				cursors[k] = newCursor(column, chunk)
+			c := newChunk(column, &group, file.Size())
+			if lengths[k] = c.length; f.Listed || f.Paths {
+				var err error
+				if cursors[k], err = newCursor(dtypeOf(file, column), from, c); err != nil {
+					return fmt.Errorf("column %s: %w", f.From, err)
+				}
 			}
 		}
-		for range group.NumRows() {
+		for range group.NumRows {
 			if err := rows.Sample(""); err != nil {
 				return err
 			}

@@ -54,8 +54,23 @@ type chunk struct {
 	end            int64 // the row after its last
 	offset, length int64
 	codec          format.CompressionCodec
+	typ            pq.Type
 	defined        int // the definition level of a value that is not null
+	repeated       int // the depth of its lists
 	pages          lazy[pages]
+}
+
+func newChunk(column *pq.Column, group *format.RowGroup, fileSize int64) *chunk {
+	m := &group.Columns[column.Index()].MetaData
+	start := m.DataPageOffset
+	if m.DictionaryPageOffset > 0 {
+		start = min(start, m.DictionaryPageOffset)
+	}
+	start = min(max(start, 0), fileSize)
+	return &chunk{
+		offset: start, length: min(max(m.TotalCompressedSize, 0), fileSize-start), codec: m.Codec,
+		typ: column.Type(), defined: column.MaxDefinitionLevel(), repeated: column.MaxRepetitionLevel(),
+	}
 }
 
 type pages struct {
@@ -91,7 +106,7 @@ func (r *reader) Read(ctx context.Context, i, field, frame int, buf *[]byte) (sa
 		return sample.Data{}, err
 	}
 	if k = sort.Search(len(all.data), func(k int) bool { return all.data[k].end > row }); k == len(all.data) {
-		return sample.Data{}, damaged(errors.New("its pages have too few rows"))
+		return sample.Data{}, damaged(errTooFewRows)
 	}
 	value, err := r.value(ctx, all.data[k], int(row-all.data[k].end)+all.data[k].count, all.dictionary, buf)
 	return sample.Data{Encoded: value}, err
@@ -107,22 +122,22 @@ func (r *reader) chunks(ctx context.Context, file int) ([][]*chunk, error) {
 	for field, name := range r.columns {
 		var end int64
 		for _, group := range f.Metadata().RowGroups {
-			m := &group.Columns[found[name].Index()].MetaData
-			start := m.DataPageOffset
-			if m.DictionaryPageOffset > 0 {
-				start = min(start, m.DictionaryPageOffset)
-			}
+			c := newChunk(found[name], &group, info.Size)
 			end += max(0, group.NumRows)
-			columns[field] = append(columns[field], &chunk{
-				file: file, end: end, offset: max(start, 0), length: min(m.TotalCompressedSize, info.Size-max(start, 0)),
-				codec: m.Codec, defined: found[name].MaxDefinitionLevel(),
-			})
+			c.file, c.end = file, end
+			columns[field] = append(columns[field], c)
 		}
 	}
 	return columns, nil
 }
 
+var errTooFewRows = errors.New("its pages have too few rows")
+
+// damaged makes a fault in the file's content a bad sample, unless it is none or is one already.
 func damaged(err error) error {
+	if err == nil || sample.IsBad(err) {
+		return err
+	}
 	return sample.Badf("its part of the Parquet file is damaged: %s", err.Error())
 }
 
@@ -152,7 +167,7 @@ func (c *chunk) readHeaders(from io.ReaderAt) (all pages, err error) {
 		} else if offset > end {
 			return all, damaged(io.ErrUnexpectedEOF)
 		}
-		if header.Type == format.DictionaryPage {
+		if p.isDictionary {
 			all.dictionary = p
 		} else if p.count > 0 {
 			rows += int64(p.count)

@@ -17,6 +17,9 @@ import (
 // MaxValue is the most bytes in a value that a listing holds in memory, and in a row of a manifest.
 const MaxValue = 16 << 20
 
+// ErrOtherClasses refuses a file whose class numbers would be read under another file's names.
+var ErrOtherClasses = errors.New("its labels number other classes than the first file's; give each set of files a source of its own in a mix")
+
 // usualNames are the columns and features that need no mapping, the likeliest first, as Fold writes them.
 var usualNames = map[string][]string{
 	"image": {

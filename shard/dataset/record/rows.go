@@ -16,7 +16,7 @@ type Rows struct {
 	count int
 }
 
-const indexVersion = 1
+const indexVersion = 2
 
 type call byte
 

@@ -48,7 +48,7 @@ func eachRecord(w *record.Window, visit func(data span) error) error {
 		switch {
 		case len(header) == 0:
 			return nil
-		case !isHeader(header) && n == 0:
+		case !isHeader(header) && n == 0 && len(header) == headerSize:
 			return errors.New("it is no TFRecord file, plain or gzipped; check the path and the source's type")
 		case !isHeader(header):
 			return fmt.Errorf("it is cut short or damaged at record %d; copy it again", n)

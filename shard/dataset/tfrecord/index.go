@@ -25,6 +25,11 @@ type indexer struct {
 }
 
 func index(w *record.Window, l layout, rows *record.Rows) error {
+	if len(l.Classes) > 0 {
+		if own, err := survey(w); err == nil && own.About != nil && !slices.Equal(own.About.Classes, l.Classes) {
+			return record.ErrOtherClasses
+		}
+	}
 	var names []string
 	clips := false
 	for _, f := range l.Fields {
@@ -131,11 +136,15 @@ func (x *indexer) hold(field int) error {
 	if !ok {
 		return sample.Badf("its %s is not one value; give the field the kind array", f.Name)
 	}
-	if number, err := strconv.ParseInt(string(text), 10, 64); err == nil && x.Numbered {
-		x.rows.Number(field, number)
-	} else {
+	if len(x.Classes) == 0 {
 		x.rows.Label(field, string(text))
+		return nil
 	}
+	number, err := strconv.ParseInt(string(text), 10, 64)
+	if err != nil {
+		return sample.Badf("its %s is no class number", f.Name)
+	}
+	x.rows.Number(field, number)
 	return nil
 }
 

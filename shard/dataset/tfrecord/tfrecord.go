@@ -33,15 +33,19 @@ type sketch struct {
 	About    *About
 }
 
-type outline struct{ Strings, List, Frames, Single bool }
+type outline struct {
+	Strings, List, Frames, Single bool
+	// Planes is a tensor of three axes whose last is too long for channels.
+	Planes bool
+}
 
 // layout is how records become samples.
 type layout struct {
 	Fields []dataset.Mapped
 	// Objects is the first of objectFields, or 0 if the records have none.
 	Objects int
-	// Numbered says that the labels are the numbers of known classes.
-	Numbered bool
+	// Classes, if there are any, are what the labels number.
+	Classes []string
 }
 
 // List implements dataset.Config.
@@ -78,8 +82,8 @@ func (c *Config) List(ctx context.Context, b *dataset.Builder) error {
 	if err != nil {
 		return err
 	}
-	if b.SetExtra(extra); l.Numbered {
-		b.SetClasses(first.About.Classes)
+	if b.SetExtra(extra); len(l.Classes) > 0 {
+		b.SetClasses(l.Classes)
 	}
 	return x.Index(ctx, files, l, func(o record.Open, rows *record.Rows) error { return index(o.Window, l, rows) })
 }
@@ -106,6 +110,7 @@ func survey(w *record.Window) (s sketch, err error) {
 			s.Features[name] = outline{
 				Strings: len(v.strings) > 0, List: f.list, Single: !f.list && len(v.strings)+v.count() == 1,
 				Frames: f.list || len(t.strings) > 1 || len(t.shape) == 4 || t.dtype == 0 && len(t.shape) == 1,
+				Planes: len(t.shape) == 3 && t.shape[0] > 1 && t.shape[2] > 4,
 			}
 		}
 		if f := found[aboutFeature]; f.found {
@@ -125,7 +130,7 @@ func (s sketch) layout(path string, mapping dataset.Mapping) (l layout, err erro
 	names := slices.Sorted(maps.Keys(s.Features))
 	if s.About != nil && len(mapping) == 0 {
 		l.Fields, err = s.About.fields()
-		l.Numbered = len(s.About.Classes) > 0
+		l.Classes = s.About.Classes
 		return l, err
 	}
 	usual := len(mapping) == 0
@@ -150,7 +155,7 @@ func (s sketch) layout(path string, mapping dataset.Mapping) (l layout, err erro
 			return l, record.Unknown(*f, path, "feature", names)
 		}
 		f.Listed = f.Kind == sample.Label
-		f.Time = f.Time || f.Kind.Spatial() && stored.Frames || f.Kind == sample.Array && stored.List
+		f.Time = f.Time || f.Kind.Spatial() && (stored.Frames || stored.Planes && f.Kind != sample.Image) || f.Kind == sample.Array && stored.List
 	}
 	// ImageNet's records have boxes too, but only for some pictures, and not these classes.
 	if _, found := s.Features[objectFeatures[classes]]; found && usual && !l.Fields[0].Time {

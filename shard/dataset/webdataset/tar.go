@@ -57,7 +57,7 @@ func eachMember(w *record.Window, visit func(member) error) error {
 		case errors.Is(err, tar.ErrHeader) && ended && offset == end+block:
 			return nil // What follows a tar's end is no part of it.
 		case err != nil && end == 0:
-			return errors.New("it is no tar, plain or gzipped; unpack any other compression first, or check the source's type")
+			return errors.New("it is no tar, plain or gzipped, or is cut short; unpack any other compression first, or check the source's type")
 		case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
 			return errors.New("the tar is cut short; copy it again")
 		case err != nil && !errors.Is(err, tar.ErrInsecurePath):
