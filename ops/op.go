@@ -27,11 +27,13 @@ type View struct {
 	Ops   []Step
 }
 
+// MaxViewCount is the most repeats of one view.
+const MaxViewCount = 256
+
 // Limits, far above what a recipe needs.
 const (
 	maxSteps       = 256     // in one chain
 	maxViews       = 64      // names
-	maxViewCount   = 256     // repeats of one view
 	maxFrames      = 1 << 14 // chosen by one op
 	maxLength      = 1 << 24 // of a time axis, tiles included
 	maxRowElements = 1 << 34 // in one row of one field
@@ -59,8 +61,8 @@ func checkView(view View, earlier []View) error {
 		return fmt.Errorf("choose a name that has no / and is not empty, %q or %q", "index", "valid")
 	case slices.ContainsFunc(earlier, func(v View) bool { return v.Name == view.Name }):
 		return fmt.Errorf("two views have the name %s; rename one", view.Name)
-	case view.Count < 1 || view.Count > maxViewCount:
-		return fmt.Errorf("count must be from 1 to %d, not %d", maxViewCount, view.Count)
+	case view.Count < 1 || view.Count > MaxViewCount:
+		return fmt.Errorf("count must be from 1 to %d, not %d", MaxViewCount, view.Count)
 	}
 	return checkChain(view.Ops)
 }

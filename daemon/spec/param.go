@@ -61,7 +61,13 @@ func Params(t reflect.Type) []Param {
 // Keys lists the keys of a spec.
 func Keys() []Param { return Params(reflect.TypeFor[document]()) }
 
+// limits are the constants that a tag may name in place of a number.
+var limits = map[string]float64{"MaxViewCount": ops.MaxViewCount}
+
 func bound(field reflect.StructField, tag string) *float64 {
+	if x, named := limits[field.Tag.Get(tag)]; named {
+		return &x
+	}
 	x, err := strconv.ParseFloat(field.Tag.Get(tag), 64)
 	if err != nil {
 		return nil

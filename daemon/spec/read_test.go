@@ -85,6 +85,7 @@ func TestLimits(t *testing.T) {
 		{"s.yaml", bomb, "aliases expand"},
 		{"s.yaml", least + "seed: 1e999999999", "must be an integer"},
 		{"s.yaml", least + "ops: " + flips(MaxOps) + "\nviews: {a: {ops: [reencode]}}", "more than 256 ops"},
+		{"s.yaml", least + "views: {a: {count: 257}}", "views.a.count is 257"},
 		{"s.yaml", least + "views: {" + views + "}", "the limit is 64"},
 		{"s.yaml", "source: {type: mix, sources: [" + strings.Repeat("a,", MaxSources) + "]}", "more than 4096 sources"},
 	} {

@@ -68,7 +68,7 @@ type document struct {
 }
 
 type view struct {
-	Count int        `json:"count" default:"1" min:"1" max:"256" help:"How many times the view is drawn."`
+	Count int        `json:"count" default:"1" min:"1" max:"MaxViewCount" help:"How many times the view is drawn."`
 	Ops   []ops.Step `json:"ops" help:"What is done to each draw, after the common ops."`
 }
 
