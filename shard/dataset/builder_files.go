@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/text/unicode/norm"
 
 	"github.com/shardfeed/shardfeed/shard/dataset/storage"
 )
@@ -102,8 +103,16 @@ func (b *Builder) lookUp() {
 func (b *Builder) endReferences() error {
 	b.lookUp()
 	if r := &b.references; r.total > 0 && r.missing == r.total {
-		return Configf("none of the %d files that the source names exists, beginning with %s; check the folder that the names start from",
-			r.total, r.firstMissing)
+		return Configf("none of the %d files that the source names exists, beginning with %s; check the folder that the names start from%s",
+			r.total, r.firstMissing, accentHint(r.firstMissing))
 	}
 	return nil
+}
+
+// accentHint says why a missing file's name may look just like that of one which exists.
+func accentHint(path string) string {
+	if norm.NFC.String(path) == norm.NFD.String(path) {
+		return ""
+	}
+	return "; if it seems to be there, its accents are encoded another way (macOS writes NFD, most others NFC)"
 }

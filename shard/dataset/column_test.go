@@ -47,7 +47,8 @@ func TestLabelsKeepTheirValuesOnlyIfAllAreNumbers(t *testing.T) {
 		want  []int64
 	}{
 		{[]string{"10", "-1", "3.0"}, []int64{10, -1, 3}},
-		{[]string{"10", "9", "inf"}, []int64{0, 1, 2}},
+		{[]string{"10", "9", "info"}, []int64{0, 1, 2}},
+		{[]string{"10", "9", "inf"}, nil},
 		{[]string{"owl", "Owl", "ant"}, []int64{2, 0, 1}},
 		{[]string{"1", "0.5"}, nil},
 	} {

@@ -4,9 +4,12 @@ import (
 	"encoding/binary"
 	"fmt"
 	"math"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+
+	"golang.org/x/text/unicode/norm"
 
 	"github.com/shardfeed/shardfeed/ops/sample"
 )
@@ -18,8 +21,9 @@ func (b *Builder) Label(field int, name string) {
 		b.Bad(field, "its "+b.table.head.Fields[field].Name+" is empty")
 		return
 	}
+	// An accent may be encoded in two ways that look alike, and must not make two classes.
 	labels := &b.fields[field].labels
-	if b.Number(field, int64(labels.intern(name))); len(labels.list) > MaxClasses {
+	if b.Number(field, int64(labels.intern(norm.NFC.String(name)))); len(labels.list) > MaxClasses {
 		b.fail(Configf("field %s has more than %d different labels; give it the kind text or array", b.table.head.Fields[field].Name, MaxClasses))
 	}
 }
@@ -57,32 +61,51 @@ func (b *Builder) numberLabels() error {
 	return nil
 }
 
+// spoiltNumber is what programs write for a missing number, or a number with separators or other digits.
+var spoiltNumber = regexp.MustCompile(`(?i)^(?:[-+]?(?:nan|inf|infinity)|n/?a|<na>|null|none|[-?]|#[a-z/0]+[!?]?|[-+−]?\p{Nd}[\p{Nd}\p{Zs},.'’]*)$`)
+
 // numberNames returns each name's number, and the sorted names unless they all are numbers.
 func numberNames(names []string) (numbers []int64, sorted []string, err error) {
 	numbers = make([]int64, len(names))
-	fraction := ""
+	fraction, spoilt, plain := "", "", false
 	for k, name := range names {
 		if numbers[k], err = strconv.ParseInt(name, 10, 64); err == nil {
+			plain = true
 			continue
 		}
 		// Spreadsheets and data frames write 3 as 3.0.
-		value, err := strconv.ParseFloat(name, 64)
-		if err != nil || strings.Trim(name, "+-.0123456789eE") != "" {
-			sorted = slices.Sorted(slices.Values(names))
-			for k, name := range names {
-				at, _ := slices.BinarySearch(sorted, name)
-				numbers[k] = int64(at)
+		switch value, err := strconv.ParseFloat(name, 64); {
+		case err == nil && strings.Trim(name, "+-.0123456789eE") == "":
+			if numbers[k], plain = int64(value), true; value != math.Trunc(value) || math.Abs(value) > 1<<53 {
+				fraction = name
 			}
+		case spoiltNumber.MatchString(name):
+			spoilt = name
+		default:
+			numbers, sorted = rank(names)
 			return numbers, sorted, nil
 		}
-		if numbers[k] = int64(value); value != math.Trunc(value) || math.Abs(value) > 1<<53 {
-			fraction = name
-		}
+	}
+	if spoilt != "" && !plain {
+		numbers, sorted = rank(names)
+		return numbers, sorted, nil
+	} else if spoilt != "" { // Taken for a name, it would renumber every class.
+		return nil, nil, fmt.Errorf("the label %.60q is among numbers, but is no plain number; write it in digits alone, or leave it empty if it is unknown", spoilt)
 	}
 	if fraction != "" {
 		return nil, nil, fmt.Errorf("the label %s is not a whole number that fits 64 bits; give the field the kind array or text", fraction)
 	}
 	return numbers, nil, nil
+}
+
+// rank numbers names in sorted order.
+func rank(names []string) (numbers []int64, sorted []string) {
+	numbers, sorted = make([]int64, len(names)), slices.Sorted(slices.Values(names))
+	for k, name := range names {
+		at, _ := slices.BinarySearch(sorted, name)
+		numbers[k] = int64(at)
+	}
+	return numbers, sorted
 }
 
 // numerals names the classes of numeric labels, so that their count suits a model's last layer.

@@ -159,7 +159,8 @@ func (t *Table) fault(at Location) error {
 	case storage.Dangling:
 		return sample.Badf("it is a link to nothing")
 	case storage.Missing:
-		return sample.Badf("the file does not exist")
+		path, _ := t.File(at.File)
+		return sample.Badf("the file does not exist%s", accentHint(path))
 	default:
 		return sample.Badf("it is not a regular file")
 	}

@@ -35,7 +35,8 @@ type rows interface {
 	next(values []string) (line int, err error)
 }
 
-var jsonStart = regexp.MustCompile(`^\s*(\[\s*)?\{\s*["}]`)
+// jsonStart looks past comments, so that they are reported as faults of JSON.
+var jsonStart = regexp.MustCompile(`^(?:\s*(?://|\x60).*\n)*\s*(\[\s*)?\{\s*["}]`)
 
 func open(r io.Reader, mapping dataset.Mapping) (rows, error) {
 	buffered := bufio.NewReaderSize(r, headBytes)

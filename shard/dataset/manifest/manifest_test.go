@@ -65,6 +65,13 @@ func TestMappedKeys(t *testing.T) {
 	dt.Equal(t, "text", dt.Contents(t, l, 0, "text")[0], "a\nb")
 }
 
+func TestWhichLabelsAreOneClass(t *testing.T) {
+	for labels, want := range map[string][]string{"é e\u0301": {"é"}, "1 a A": {"1", "A", "a"}, "none NA": {"NA", "none"}, "2 1.0 01": {"0", "1", "2"}} {
+		l := dt.Open(t, with(t, "file,label"+strings.ReplaceAll(" "+labels, " ", "\np/a.png,"), nil))
+		dt.Equal(t, labels, l.Classes(), want)
+	}
+}
+
 func TestAGapSpoilsOnlyItsRow(t *testing.T) {
 	l := dt.Open(t, with(t, clean+"p/gone.png,owl\np/a.png,\n", nil))
 	_, err := dt.Read(t, l, 2, "image", 0)
@@ -85,6 +92,10 @@ func TestFaultsNameTheirCause(t *testing.T) {
 		clean + `C:\p\a.png,owl`:            "Windows drive",
 		"file,file\na,b\n":                  "two columns",
 		"file\nq/a.png\n":                   "none of the 1 files",
+		"file,label\na,3\np/a.png,NaN\n":    `"NaN" is among numbers`,
+		"file;label\na;3\np/a.png;1,200\n":  `"1,200" is among numbers`,
+		"file\np/e\u0301 b.png\n":           "accents",
+		"// pets\n" + `{"file": "p/a.png"}`: "line 1 is no JSON",
 		"file,label\np/a.png,0.5\n":         "not a whole number",
 		`{"file": "p/a.png"}` + "\n{\"fi":   "line 2",
 		`{"file": "p/a.png", "label": [1]}`: "is a list",

@@ -53,7 +53,7 @@ func (o *objects) read() error {
 	case errors.Is(err, io.ErrUnexpectedEOF):
 		return fmt.Errorf("the JSON is cut short at line %d; copy the file again", o.number)
 	case errors.As(err, new(*json.SyntaxError)), errors.As(err, new(*json.UnmarshalTypeError)):
-		return fmt.Errorf("line %d is no JSON object (%w); write one on each line", o.number, err)
+		return fmt.Errorf("line %d is no JSON object (%w); write one on each line, without comments, and null for NaN", o.number, err)
 	}
 	return err
 }
