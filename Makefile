@@ -1,6 +1,8 @@
 # Every target does its own set-up, and writes only under build/ and dist/.
 
 PYTHON ?= python3
+PROGRAM := build/bin/shardfeed
+DIST := dist
 GOLANGCI_LINT ?= build/bin/golangci-lint
 GOLANGCI_LINT_VERSION := v2.15.0
 
@@ -14,15 +16,18 @@ TAGS := libdeflate
 
 PYTHON_SOURCE = $(shell find daemon deploy ops -name '*.py' ! -path '*/tests/*' ! -name conftest.py 2>/dev/null)
 
-.PHONY: build demo test test-go test-python test-frameworks test-arm64 lint lint-go lint-python generate check-generated \
-	wheel clean libraries ffmpeg
+.PHONY: build demo test test-go test-python test-frameworks test-deploy test-arm64 lint lint-go lint-python \
+	generate check-generated wheel release cluster clean libraries ffmpeg
 
 build: libraries
-	@echo go build -o build/bin/shardfeed
-	@$(CGO) go build -buildvcs=false -tags $(TAGS) -o build/bin/shardfeed ./daemon/cmd/shardfeed
+	@echo go build -o $(PROGRAM)
+	@$(CGO) go build -buildvcs=false -tags $(TAGS) -o '$(PROGRAM)' ./daemon/cmd/shardfeed
 
 demo: build
-	build/bin/shardfeed demo $(FOLDER)
+	$(PROGRAM) demo $(FOLDER)
+
+cluster: build
+	@PATH="$(CURDIR)/build/bin:$$PATH" deploy/local/cluster.sh
 
 test: test-go test-python
 
@@ -36,6 +41,10 @@ test-python: build ffmpeg build/venv/ready
 
 test-frameworks: build build/venv-frameworks/ready
 	build/venv-frameworks/bin/python -m pytest -q -m frameworks
+
+# Skips, and says so, what needs root or a tool that is absent. .ci/run installs the tools.
+test-deploy: build build/venv-deploy/ready
+	build/venv-deploy/bin/python -m pytest -q deploy/tests
 
 # Needs qemu-user. On arm64 the compiler fuses a product into a sum unless a conversion forbids it, and that changes bits.
 ARM64 := CGO_ENABLED=0 GOARCH=arm64 GOFLAGS="$$(go env GOFLAGS) -overlay=ops/codec/testdata/without_cgo.json" go
@@ -67,7 +76,11 @@ check-generated: libraries
 	@$(CHECKSUMS) | diff build/checksums - || { echo "generated files were stale; commit the new ones"; exit 1; }
 
 wheel: libraries build/venv/ready
-	build/venv/bin/python -m pip wheel -q --no-deps -w dist .
+	rm -f '$(DIST)'/shardfeed-*
+	build/venv/bin/python -m pip wheel -q --disable-pip-version-check --no-deps -w '$(DIST)' .
+
+release: wheel
+	build/venv/bin/python daemon/client/python/packaging/release.py '$(DIST)'/shardfeed-*.whl
 
 clean:
 	rm -rf build dist
@@ -81,7 +94,8 @@ ffmpeg:
 build/venv/ready: daemon/tests/requirements.txt
 build/venv-frameworks/ready: daemon/tests/requirements-frameworks.txt daemon/tests/requirements.txt
 build/venv-lint/ready: daemon/tests/requirements-lint.txt daemon/tests/requirements.txt
-build/venv/ready build/venv-frameworks/ready build/venv-lint/ready:
+build/venv-deploy/ready: deploy/tests/requirements.txt daemon/tests/requirements.txt
+build/venv/ready build/venv-frameworks/ready build/venv-lint/ready build/venv-deploy/ready:
 	@$(PROVIDE) venv $(@D)
 	$(@D)/bin/python -m pip install -q --disable-pip-version-check --no-compile $(addprefix -r ,$^)
 	@touch $@

@@ -5,10 +5,12 @@
 package home
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
+	"net"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -133,10 +135,27 @@ func (d Dir) Connect(options ...nats.Option) (*nats.Conn, wire.Address, error) {
 	conn, err := nats.Connect(addr.URL, append(options,
 		nats.Token(string(token)), nats.NoReconnect(), nats.IgnoreDiscoveredServers(), nats.Timeout(5*time.Second),
 		nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}))...)
+	if (errors.Is(err, nats.ErrNoServers) || errors.Is(err, unix.ECONNREFUSED)) && d.listening(content) {
+		return nil, addr, fmt.Errorf("the daemon at %s runs in another network namespace, so its loopback is not this one's: "+
+			"give both containers the host's network, or set SHARDFEED_HOME to a folder of your own", d)
+	}
 	if err != nil {
 		return nil, addr, &notReadyError{d, err}
 	}
 	return conn, addr, nil
+}
+
+// listening reports whether the daemon that published this address answers on its socket. One that is being killed
+// closes its sockets one by one, so it gets a moment to finish.
+func (d Dir) listening(published []byte) bool {
+	time.Sleep(10 * pollInterval)
+	conn, err := net.DialTimeout("unix", d.Socket(), time.Second)
+	if err != nil {
+		return false
+	}
+	_ = conn.Close()
+	now, _ := os.ReadFile(d.path(addressFile))
+	return bytes.Equal(now, published)
 }
 
 // ready returns the address of a daemon that answers.

@@ -145,7 +145,7 @@ def test_a_bad_config_file_names_the_cause(home, tmp_path, text, says):
 def test_status_shows_ranks_and_watch_outlasts_the_daemon(home, spec):
     with running("status", "--watch", "--json") as watch:
         assert "no daemon" in json.loads(watch.stdout.readline())["error"]
-        with shardfeed.Loader(**spec, rank=1, world_size=2) as loader:
+        with shardfeed.Loader(**spec | {"shuffle": False}, rank=1, world_size=2) as loader:
             next(iter(loader))
             eventually(lambda: json.loads(watch.stdout.readline()).get("jobs"), "the job is shown")
             assert re.search(r"^1 +\S+ +23 samples +0 +[01] of 6 +\d+%$", command("status").stdout, re.MULTILINE)

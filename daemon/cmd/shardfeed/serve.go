@@ -71,7 +71,7 @@ Examples:
 
 	shardfeed serve --cache-dir /nvme/shardfeed --cache-size 800GB
 	shardfeed serve --bind 10.0.0.2:7946 --join 10.0.0.1:7946 --key-file cluster.key
-	shardfeed serve --home /run/shardfeed --group ml --root /data`
+	shardfeed serve --home /var/lib/shardfeed --group ml --root /data`
 }
 
 func (c *serveCmd) Run(ctx context.Context, line *kong.Context, dir home.Dir) error {

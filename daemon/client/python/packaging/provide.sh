@@ -51,6 +51,7 @@ unpack_libraries() {
     fetch "$1/apt" '^(libjpeg62-turbo|libjpeg-turbo8|libdeflate)-dev$' && mkdir -p "$1/include" "$1/lib" || return 1
     find "$1/apt/files/usr/include" -name '*.h' -exec cp {} "$1/include" \;
     find "$1/apt/files/usr/lib" -name '*.a' -exec cp {} "$1/lib" \;
+    mkdir -p "$1/doc" && cp -R "$1/apt/files/usr/share/doc/." "$1/doc" # for a wheel's notices
     rm -rf "$1/apt"
 }
 
