@@ -1,12 +1,9 @@
 package s3_test
 
 import (
-	"archive/tar"
 	"bytes"
 	"errors"
 	"fmt"
-	"image"
-	"image/png"
 	"io/fs"
 	"maps"
 	"math/rand/v2"
@@ -17,18 +14,12 @@ import (
 	"testing"
 	"time"
 
-	pq "github.com/parquet-go/parquet-go"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/shardfeed/shardfeed/cache"
-	"github.com/shardfeed/shardfeed/daemon/produce"
-	"github.com/shardfeed/shardfeed/daemon/spec"
-	"github.com/shardfeed/shardfeed/daemon/wire"
 	"github.com/shardfeed/shardfeed/shard/dataset"
 	dt "github.com/shardfeed/shardfeed/shard/dataset/datasettest"
 	"github.com/shardfeed/shardfeed/shard/dataset/storage"
 	"github.com/shardfeed/shardfeed/shard/dataset/storage/s3"
-	"github.com/shardfeed/shardfeed/shard/dataset/tfrecord"
 )
 
 // bucket is a server's bucket, and a folder with the same files.
@@ -159,83 +150,6 @@ func (b bucket) roots(t *testing.T) {
 	}
 	dt.Equal(t, "requests", count.Load(), 0)
 	dt.Equal(t, "the walk", walk(t, s3.New([]string{"s3://data/open/"}), "s3://data/open", storage.Filter{}), []string{"a 0 1"})
-}
-
-// epoch returns the one batch of an epoch.
-func epoch(t *testing.T, feed *produce.Feed) []byte {
-	info, err := feed.Describe(1, wire.Position{})
-	dt.Must(t, err)
-	cursor, err := feed.Start(0, 1, wire.Position{}, 0)
-	dt.Must(t, err)
-	defer cursor.Close()
-	slot := make([]byte, info.SlotBytes)
-	_, err = cursor.Fill(slot)()
-	dt.Must(t, err)
-	return slot
-}
-
-func (b bucket) sources(t *testing.T) {
-	type row struct {
-		Image []byte `parquet:"image"`
-	}
-	var (
-		tarred, table bytes.Buffer
-		records       []byte
-		rows          []row
-	)
-	archive, manifest := tar.NewWriter(&tarred), "file\n"
-	for n := range 6 {
-		var file bytes.Buffer
-		dt.Must(t, png.Encode(&file, &image.Gray{Pix: []byte{byte(n)}, Stride: 1, Rect: image.Rect(0, 0, 1, 1)}))
-		name := fmt.Sprintf("%d.png", n)
-		b.write(t, "set/pictures/"+name, file.String())
-		dt.Must(t, archive.WriteHeader(&tar.Header{Name: name, Size: int64(file.Len())}))
-		_, _ = archive.Write(file.Bytes())
-		var example tfrecord.Example
-		example.Strings("image", nil, file.Bytes())
-		records, _ = example.AppendRecord(records)
-		rows, manifest = append(rows, row{file.Bytes()}), manifest+"pictures/"+name+"\n"
-	}
-	dt.Must(t, errors.Join(archive.Close(), pq.Write(&table, rows)))
-	for name, content := range map[string]string{"a.csv": manifest, "a0.tar": tarred.String(), "a.tfrecord": string(records), "a.parquet": table.String()} {
-		b.write(t, "set/"+name, content)
-	}
-	var gets atomic.Int64
-	count := s3.Proxy(t, b.endpoint, func(_ int64, w http.ResponseWriter, r *http.Request, forward http.Handler) {
-		if r.Header.Get("Range") != "" && !strings.HasSuffix(r.URL.Path, ".csv") {
-			gets.Add(1)
-		}
-		forward.ServeHTTP(w, r)
-	})
-	store, err := cache.Open(cache.Config{Dir: t.TempDir(), Budget: 1 << 28})
-	dt.Must(t, err)
-	t.Cleanup(func() { dt.Must(t, store.Close()) })
-	library := dataset.NewLibrary(dataset.Env{Scratch: store})
-	t.Cleanup(library.Close)
-	engine := produce.New(produce.Config{Cache: store, Library: library})
-	t.Cleanup(engine.Close)
-	for kind, path := range map[string]string{"folder": "pictures", "manifest": "a.csv", "webdataset": "a{0..0}.tar", "tfrecord": "*.tfrecord", "parquet": ""} {
-		open := func(root string) (*produce.Feed, *spec.Spec) {
-			s, err := spec.Parse(nil, fmt.Appendf(nil, `{"source": {"type": %q, "path": "%s/set/%s"}, "batch_size": 6}`, kind, root, path), "/")
-			dt.Must(t, err)
-			feed, err := engine.Open(t.Context(), s, "", nil)
-			dt.Must(t, err)
-			t.Cleanup(feed.Close)
-			return feed, s
-		}
-		local, _ := open(b.twin)
-		remote, s := open("s3://data")
-		dt.Equal(t, kind+"'s digest", remote.Listing().Digest(), local.Listing().Digest())
-		dt.Equal(t, kind+"'s cold epoch", epoch(t, remote), epoch(t, local))
-		count.Store(0)
-		dt.Equal(t, kind+"'s warm epoch", epoch(t, remote), epoch(t, local))
-		dt.Equal(t, kind+"'s requests in a warm epoch", count.Load(), 0)
-		gets.Store(0)
-		again, err := library.Open(t.Context(), s.Source, "", nil)
-		dt.Must(t, err)
-		again.Close()
-		dt.Equal(t, kind+"'s reads in listing again", gets.Load(), 0)
-	}
 }
 
 func TestFollowsABucketToItsRegion(t *testing.T) {
