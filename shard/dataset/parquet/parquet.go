@@ -202,10 +202,14 @@ func index(file *pq.File, from io.ReaderAt, fields []field, rows *record.Rows) e
 			return fmt.Errorf("it lacks the column %s as the first file has it; its columns are %.200s", f.From, strings.Join(slices.Sorted(maps.Keys(found)), ", "))
 		}
 	}
+	room := int64(dataset.MaxSamples)
 	for _, group := range file.Metadata().RowGroups {
-		if group.NumRows > int64(dataset.MaxSamples-rows.Len()) {
+		if room -= max(0, group.NumRows); room < 0 {
 			return fmt.Errorf("it has more than %d rows; split it", dataset.MaxSamples)
-		} else if group.NumRows <= 0 {
+		}
+	}
+	for _, group := range file.Metadata().RowGroups {
+		if group.NumRows <= 0 {
 			continue
 		}
 		cursors, lengths := make([]*cursor, len(fields)), make([]int64, len(fields))

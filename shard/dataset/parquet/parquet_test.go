@@ -12,6 +12,7 @@ import (
 
 	"github.com/shardfeed/shardfeed/shard/dataset"
 	dt "github.com/shardfeed/shardfeed/shard/dataset/datasettest"
+	"github.com/shardfeed/shardfeed/shard/dataset/record"
 )
 
 type row[Label any] struct {
@@ -56,6 +57,16 @@ func TestFilesThatDisagreeAreRefused(t *testing.T) {
 	dt.Refused(t, with(t, first, first[:len(first)-9]), "b.parquet", "cut short")
 	dt.Refused(t, with(t, first, table(t, 1, classes(`"ant", "owl"`))), "b.parquet", "other classes")
 	dt.Refused(t, with(t, first, table(t, "owl")), "b.parquet", "no class number")
+}
+
+func TestTooManyRowsAreRefusedByTheFooter(t *testing.T) {
+	stored := table(t, 1, pq.MaxRowsPerRowGroup(1))
+	file, err := open(bytes.NewReader(stored), int64(len(stored)))
+	dt.Must(t, err)
+	file.Metadata().RowGroups[1].NumRows = dataset.MaxSamples
+	var rows record.Rows
+	dt.Says(t, index(file, nil, nil, &rows), "more than 200000000 rows")
+	dt.Equal(t, "rows listed", rows.Len(), 0)
 }
 
 // allocated returns the bytes that a call allocates.
