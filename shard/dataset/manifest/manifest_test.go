@@ -120,7 +120,9 @@ func (e *endless) Read(dst []byte) (int, error) {
 }
 
 func TestARowWithoutEndIsRefusedAtTheLimit(t *testing.T) {
-	for start, rest := range map[string]string{"file\n": "a", "file\n\"": "a line\n", `{"file": [`: "1,\n", "file\n\"a": "\n"} {
+	for start, rest := range map[string]string{
+		"file\n": "a", "file\n\"": strings.Repeat("a", 99) + "\n", `{"file": [`: strings.Repeat("1,", 50) + "\n", "file\n\"a": "\n",
+	} {
 		tail := &endless{text: rest}
 		source, err := open(io.MultiReader(strings.NewReader(start), io.LimitReader(tail, 4*record.MaxValue)), nil)
 		if err == nil {

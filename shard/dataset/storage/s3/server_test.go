@@ -67,8 +67,9 @@ func serve(t *testing.T) (endpoint string, put func(key, content string)) {
 		"-filer.localSocket=filer.sock", "-s3.localSocket=s3.sock",
 	}
 	for _, part := range []string{"master", "volume", "filer", "s3"} {
-		port := freePort()
-		args = append(args, fmt.Sprintf("-%s.port=%d", part, port), fmt.Sprintf("-%s.port.grpc=%d", part, freePort()))
+		port, grpc := freePort(), freePort()
+		args = append(args, fmt.Sprintf("-%s.port=%d", part, port), fmt.Sprintf("-%s.port.grpc=%d", part, grpc))
+		t.Cleanup(func() { _ = os.Remove(fmt.Sprintf("/tmp/seaweedfs-%s-grpc-%d.sock", part, grpc)) }) // No flag moves it.
 		endpoint = fmt.Sprintf("http://127.0.0.1:%d", port)
 	}
 	use(t, endpoint)
