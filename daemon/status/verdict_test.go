@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 	"time"
+	"unicode/utf8"
 
 	"github.com/dustin/go-humanize"
 	"pgregory.net/rapid"
@@ -124,7 +125,8 @@ func TestTheTableEscapesNames(t *testing.T) {
 	if err := Judge(s).WriteTable(&out); err != nil {
 		t.Fatal(err)
 	}
-	if text := out.String(); strings.ContainsAny(text, "\x1b\a\r\u202e\u009b\xff") || !strings.Contains(text, `straggler is rank 1 on "a\x1b`) {
+	if text := out.String(); strings.ContainsAny(text, "\x1b\a\r\u202e\u009b") || !utf8.ValidString(text) ||
+		!strings.Contains(text, `straggler is rank 1 on "a\x1b`) {
 		t.Errorf("got %q", text)
 	}
 }
