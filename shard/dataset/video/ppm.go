@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"strconv"
 	"sync"
 
@@ -18,12 +17,12 @@ const maxFrames = 1 << 22
 
 var errCut = errors.New("ffmpeg's output ends within a frame")
 
-var pixelBuffers = sync.Pool{New: func() any { return new([]byte) }}
+var pixelBuffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 
 // readFrames shows visit each of a series of PPM pictures as ffmpeg writes them, and returns their number.
 func readFrames(from io.Reader, visit func(t int, d sample.Data) error) (int, error) {
 	// The buffer is for headers. Pixels bypass one so small.
-	in, pixels := bufio.NewReaderSize(from, 64), pixelBuffers.Get().(*[]byte)
+	in, pixels := bufio.NewReaderSize(from, 64), pixelBuffers.Get().(*bytes.Buffer)
 	defer pixelBuffers.Put(pixels)
 	shape := sample.Shape{0, 0, 3}
 	for t := 0; ; t++ {
@@ -34,14 +33,14 @@ func readFrames(from io.Reader, visit func(t int, d sample.Data) error) (int, er
 		}
 		size, err := readHeader(in)
 		if err == nil {
-			*pixels = slices.Grow((*pixels)[:0], size.H*size.W*3)[:size.H*size.W*3]
-			_, err = io.ReadFull(in, *pixels)
+			pixels.Reset() // It grows only as bytes come, so a false size costs no memory.
+			_, err = io.CopyN(pixels, in, int64(size.H*size.W*3))
 		}
 		if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 			err = errCut
 		}
 		if shape[0], shape[1] = size.H, size.W; err == nil {
-			err = visit(t, sample.Data{Tensor: sample.Tensor{Type: sample.Uint8, Shape: shape, Bytes: *pixels}})
+			err = visit(t, sample.Data{Tensor: sample.Tensor{Type: sample.Uint8, Shape: shape, Bytes: pixels.Bytes()}})
 		}
 		if err != nil {
 			return t, err
