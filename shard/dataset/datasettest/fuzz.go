@@ -2,12 +2,14 @@ package datasettest
 
 import (
 	"path/filepath"
-	"strings"
+	"regexp"
 	"testing"
 
 	"github.com/shardfeed/shardfeed/ops/sample"
 	"github.com/shardfeed/shardfeed/shard/dataset"
 )
+
+var recovered = regexp.MustCompile(`internal error in reading|it is damaged: runtime error`)
 
 // Survives lists a source that is one file with any content, and reads its first samples. Each step must end in a
 // sound value or in an error that is no recovered panic. The source is confined to root, whatever the file names.
@@ -15,7 +17,7 @@ func Survives(t *testing.T, root string, content []byte, source func(path string
 	t.Helper()
 	Write(t, root, "fuzzed", string(content))
 	failed := func(err error) bool {
-		if err != nil && strings.Contains(err.Error(), "internal error in reading") {
+		if err != nil && recovered.MatchString(err.Error()) {
 			t.Fatal(err)
 		}
 		return err != nil

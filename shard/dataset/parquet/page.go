@@ -234,7 +234,7 @@ func (p *page) place(index *pageIndex, data []byte, start int) (_ []byte, err er
 	var next func(k int) (extent, bool)
 	switch {
 	case !slices.ContainsFunc(index.values, func(v extent) bool { return v.length != null }):
-	case p.encoding == format.PlainDictionary || p.encoding == format.RLEDictionary:
+	case p.encoding == format.PlainDictionary || p.encoding == format.RLEDictionary: //nolint:staticcheck // Older files have it.
 		var places []int32
 		places, err = entries(data[start:], p.count)
 		index.coded, index.stashed, index.blocks = true, false, nil

@@ -126,14 +126,19 @@ func (c *Config) fields(path string, columns map[string]outline) ([]field, error
 }
 
 func open(from io.ReaderAt, size int64) (file *pq.File, err error) {
+	defer func() {
+		if cause := recover(); cause != nil { // The library panics on some damaged footers.
+			err = fmt.Errorf("%v", cause)
+		}
+		if err != nil {
+			file, err = nil, fmt.Errorf("it is no Parquet file, or is cut short (%w); check the source's type, or copy it again", err)
+		}
+	}()
 	from = record.NewWindow(from, 0) // It keeps the footer for the second look.
-	if err = checkFooter(from, size); err == nil {
-		file, err = pq.OpenFile(from, size, pq.SkipPageIndex(true), pq.SkipBloomFilters(true), pq.SkipMagicBytes(true))
+	if err := checkFooter(from, size); err != nil {
+		return nil, err
 	}
-	if err != nil {
-		return nil, fmt.Errorf("it is no Parquet file, or is cut short (%w); check the source's type, or copy it again", err)
-	}
-	return file, nil
+	return pq.OpenFile(from, size, pq.SkipPageIndex(true), pq.SkipBloomFilters(true), pq.SkipMagicBytes(true))
 }
 
 // leaves names the columns that hold values. A picture of Hugging Face's is the bytes in it, and a list is its elements.

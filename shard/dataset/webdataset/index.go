@@ -104,7 +104,7 @@ func describe(parts []part, keys []string, fields []field, rows *record.Rows) er
 			}
 		case compare(parts[k-1], p) == 0:
 			return fmt.Errorf("two members give the %s of %q; give each sample a name of its own, with no dot in it", f.Name, keys[p.sample])
-		case parts[k-1].field == p.field && !(f.Time && f.Kind.Spatial()):
+		case parts[k-1].field == p.field && (!f.Time || !f.Kind.Spatial()):
 			continue // An earlier choice of extension is there.
 		}
 		switch {

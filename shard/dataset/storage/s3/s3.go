@@ -134,27 +134,27 @@ func call[In, Out any](ctx context.Context, s *Store, bucket string,
 			region = cmp.Or(region, o.Region)
 			o.Region = region
 		})
-		answer := response(err)
-		if answer == nil || cmp.Or(answer.Header.Get("X-Amz-Bucket-Region"), region) == region {
+		_, header := answer(err)
+		own := cmp.Or(header.Get("X-Amz-Bucket-Region"), region)
+		if own == region {
 			break
 		}
-		s.regions.Store(bucket, answer.Header.Get("X-Amz-Bucket-Region"))
+		s.regions.Store(bucket, own)
 	}
 	return out, err
 }
 
-func response(err error) *http.Response {
-	if e, ok := errors.AsType[*awshttp.ResponseError](err); ok && e.Response != nil {
-		return e.Response.Response
+// answer returns what the server said with an error, if it said anything.
+func answer(err error) (status int, header http.Header) {
+	if e, ok := errors.AsType[*awshttp.ResponseError](err); ok && e.Response != nil && e.Response.Response != nil {
+		return e.Response.StatusCode, e.Response.Header
 	}
-	return nil
+	return 0, nil
 }
 
 func status(err error) int {
-	if answer := response(err); answer != nil {
-		return answer.StatusCode
-	}
-	return 0
+	code, _ := answer(err)
+	return code
 }
 
 // explain names the object. Of a server's answer it repeats only the code, since the rest may tell of the daemon's account.
