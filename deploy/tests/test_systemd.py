@@ -6,6 +6,7 @@ import os
 import re
 import shutil
 import socket
+import signal
 import subprocess
 
 import pytest
@@ -149,7 +150,11 @@ with shardfeed.Loader(**json.loads(sys.argv[1]), prefetch=1) as loader:
             assert first.wait(PATIENCE) == 0
         print(file=worker.stdin, flush=True)
         children = f"/proc/{worker.pid}/task/{worker.pid}/children"
-        eventually(lambda: run("cat", children).stdout, "the worker looks for a daemon")
+        for _ in range(4):  # More failed starts than a worker allows a daemon of its own.
+            eventually(lambda: run("cat", children).stdout, "the worker looks for a daemon")
+            starter = int(run("cat", children).stdout)
+            os.kill(starter, signal.SIGKILL)
+            eventually(lambda pid=starter: not os.path.exists(f"/proc/{pid}"), "the worker has seen it fail")
         with service(public):
             assert json.loads(worker.stdout.readline()) == epoch_fingerprints(data)
 

@@ -158,5 +158,13 @@ class Daemon:
             self.home = json.loads(output)["home"]
             if connection := self._try(wait):
                 return connection
-        wait.died(object(), complaint.decode(errors="replace").strip() or f"nothing answers in {self.home}")
+        if not self._left_to_its_owner():
+            wait.died(object(), complaint.decode(errors="replace").strip() or f"nothing answers in {self.home}")
         return None
+
+    def _left_to_its_owner(self) -> bool:
+        """Reports whether another user's daemon has served us. Its return, as after an upgrade, is worth waiting for."""
+        try:
+            return bool(self._address) and os.stat(str(self.home)).st_uid != os.geteuid()
+        except OSError:
+            return False
