@@ -163,7 +163,7 @@ class Daemon:
         return None
 
     def _left_to_its_owner(self) -> bool:
-        """Reports whether another user's daemon has served us. Its return, as after an upgrade, is worth waiting for."""
+        """Reports whether another user's daemon has served us. Its return after an upgrade is worth the wait."""
         try:
             return bool(self._address) and os.stat(str(self.home)).st_uid != os.geteuid()
         except OSError:
