@@ -44,6 +44,7 @@ type axis struct {
 	centres         []int32   // the nearest source pixel from lo, for alongWords
 	paired          bool      // all lengths are even, as the assembly for down needs
 	permutes        permutes
+	split           []int8 // the weights as bytes, for down
 }
 
 func newAxis(key axisKey) *axis {
@@ -79,6 +80,8 @@ func newAxis(key axisKey) *axis {
 	}
 	if key.pass == along1 || key.pass == along3 {
 		a.permutes = newPermutes(a)
+	} else if key.pass == down {
+		a.split = splitWeights(a)
 	}
 	return a
 }
@@ -158,7 +161,7 @@ func axisFor(key axisKey) *axis {
 		}
 	}
 	a := newAxis(key)
-	if axes.bytes.Add(int64(12*len(a.starts)+2*len(a.fixed)+4*len(a.real)+a.permutes.size())) > maxAxesBytes {
+	if axes.bytes.Add(int64(12*len(a.starts)+2*len(a.fixed)+4*len(a.real)+len(a.split)+a.permutes.size())) > maxAxesBytes {
 		axes.bytes.Store(0)
 		for i := range axes.slots {
 			axes.slots[i].Store(nil)

@@ -3,15 +3,11 @@ package kernel
 import "github.com/shardfeed/shardfeed/ops/sample"
 
 // Scratch is one worker's reusable memory. The zero value is ready to use.
-type Scratch struct{ middle, resampled, stage buffer }
+type Scratch struct{ middle, resampled, stage, lines buffer }
 
-const (
-	// bandBytes is about how much is drawn at a time: little enough that fetching the rows to come, the arithmetic,
-	// and storing the rows just made all overlap.
-	bandBytes = 4 << 10
-	// lookaheadBytes is how far beyond the current band source rows are fetched.
-	lookaheadBytes = 8 << 10
-)
+// bandBytes is about how much is drawn at a time: little enough that fetching the rows to come, the arithmetic,
+// and storing the rows just made all overlap.
+const bandBytes = 4 << 10
 
 // Draw writes the whole canvas of a window on src. An image has 1 or 3 channels; other kinds have one.
 //
@@ -44,14 +40,14 @@ func (s *Scratch) drawKept(c *canvas, src sample.Plane, f *sample.Field, w *Wind
 	var ahead lookahead
 	if w.Resamples() {
 		r = newResampler(src, f, w)
-		ahead = newLookahead(r.src, r.values*src.Type.Size(), r.y.hi-r.y.lo)
+		ahead = s.newLookahead(r.src, r.values*src.Type.Size(), r.y.hi-r.y.lo)
 	} else {
 		kept := rowsOf(src, w.Src.X+w.Keep.X, w.Src.Y+w.Keep.Y)
 		if a.copies() && !w.FlipY && keptBytes == kept.stride && keptBytes == c.rowBytes {
 			c.emit(0, w.Y, kept.row(0, keptBytes*w.Keep.H))
 			return
 		}
-		ahead = newLookahead(kept, keptBytes, w.Keep.H)
+		ahead = s.newLookahead(kept, keptBytes, w.Keep.H)
 	}
 
 	for from := 0; from < w.Keep.H; from += bandRows {
@@ -70,33 +66,12 @@ func (s *Scratch) drawKept(c *canvas, src sample.Plane, f *sample.Field, w *Wind
 			ahead.fetch(from + n)
 			a.arrange(band, ahead.src.skip(from), w.Keep.W, n)
 		case a.copies():
-			ahead.fetch(r.reach(from + n))
-			s.resample(band, &r, from, n)
+			s.resample(band, &r, &ahead, from, n)
 		default:
-			ahead.fetch(r.reach(from + n))
 			resampled := rows{s.resampled.take(keptBytes * n), 0, keptBytes}
-			s.resample(resampled, &r, from, n)
+			s.resample(resampled, &r, &ahead, from, n)
 			a.arrange(band, resampled, w.Keep.W, n)
 		}
 		c.commit(y, n)
-	}
-}
-
-// lookahead fetches source rows before they are needed. Hardware prefetchers stop at each page, and the rows of a crop
-// are too short for them to get going.
-type lookahead struct {
-	src                     rows
-	bytes, total, lead, got int
-}
-
-func newLookahead(src rows, bytes, total int) lookahead {
-	return lookahead{src: src, bytes: bytes, total: total, lead: lookaheadBytes / bytes}
-}
-
-// fetch asks for the given number of rows and some more.
-func (l *lookahead) fetch(needed int) {
-	if upTo := min(needed+l.lead, l.total); upTo > l.got && l.lead > 0 {
-		prefetch(l.src.skip(l.got), l.bytes, upTo-l.got)
-		l.got = upTo
 	}
 }

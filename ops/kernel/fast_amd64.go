@@ -13,16 +13,18 @@ func blendDownFast(dst []int16, pitch int, src rows, values int, y *axis, from, 
 	if cpu.Active < cpu.AVX2 || values < 32 || !y.paired {
 		return false
 	}
-	blend := blendDownAVX2
+	blend, top := blendDownAVX2, src.first(y.hi-y.lo, values)
 	if cpu.Active == cpu.AVX512 && values >= 64 {
 		blend = blendDownAVX512
+	} else if y.split != nil {
+		blendDownSplitAVX2(&dst[0], pitch, top, src.stride, values, &y.starts[from], &y.lengths[from], &y.split[from*2*splitTaps], count)
+		return true
 	}
-	blend(&dst[0], pitch, src.first(y.hi-y.lo, values), src.stride, values,
-		&y.starts[from], &y.lengths[from], &y.fixed[from*y.taps], y.taps, count)
+	blend(&dst[0], pitch, top, src.stride, values, &y.starts[from], &y.lengths[from], &y.fixed[from*y.taps], y.taps, count)
 	return true
 }
 
-func blendAlongFast(dst rows, src []int16, pitch int, x *axis, count int) bool {
+func blendAlongFast(dst rows, src []int16, pitch int, x *axis, count int, ahead *lookahead) bool {
 	width, channels := len(x.starts), x.channels()
 	if cpu.Active < cpu.AVX2 || width < 4 {
 		return false
@@ -40,7 +42,8 @@ func blendAlongFast(dst rows, src []int16, pitch int, x *axis, count int) bool {
 	if channels == 3 {
 		blend = blendAlong3AVX2
 	}
-	blend(to, dst.stride, &src[0], pitch, count, &x.starts[0], &x.fixed[0], x.taps, width)
+	from, lines := ahead.share(width / 4 * 2)
+	blend(to, dst.stride, &src[0], pitch, count, &x.starts[0], &x.fixed[0], x.taps, width, from, lines)
 	return true
 }
 

@@ -20,7 +20,7 @@ func blendDownFast(dst []int16, pitch int, src rows, values int, y *axis, from, 
 	return true
 }
 
-func blendAlongFast(dst rows, src []int16, pitch int, x *axis, count int) bool {
+func blendAlongFast(dst rows, src []int16, pitch int, x *axis, count int, _ *lookahead) bool {
 	if cpu.Active != cpu.NEON {
 		return false
 	}

@@ -13,3 +13,5 @@ func gatherRowFast(_, _ []float32, _ *axis) int { return 0 }
 func streamFast(_, _ []byte) int                { return 0 }
 func canStream() bool                           { return false }
 func fence()                                    {}
+
+func splitWeights(*axis) []int8 { return nil }

@@ -33,16 +33,19 @@ func convertFloat16AVX512(dst *byte, src *byte, vectors int, scale *float32, bia
 func convertBFloat16AVX512(dst *byte, src *byte, vectors int, scale *float32, bias *float32, stream bool)
 
 //go:noescape
+func blendDownSplitAVX2(dst *int16, pitch int, src *byte, stride int, values int, starts *int32, lengths *int32, split *int8, count int)
+
+//go:noescape
 func blendAlongNarrowAVX512(dst *byte, stride int, src *int16, pitch int, count int, offsets *int32, vectors *byte, groups int, pairs int, channels int)
 
 //go:noescape
 func blendAlongWideAVX512(dst *byte, stride int, src *int16, pitch int, count int, offsets *int32, vectors *byte, groups int, pairs int, channels int)
 
 //go:noescape
-func blendAlong1AVX2(dst *byte, stride int, src *int16, pitch int, count int, starts *int32, weights *int16, taps int, width int)
+func blendAlong1AVX2(dst *byte, stride int, src *int16, pitch int, count int, starts *int32, weights *int16, taps int, width int, ahead *byte, lines *int32)
 
 //go:noescape
-func blendAlong3AVX2(dst *byte, stride int, src *int16, pitch int, count int, starts *int32, weights *int16, taps int, width int)
+func blendAlong3AVX2(dst *byte, stride int, src *int16, pitch int, count int, starts *int32, weights *int16, taps int, width int, ahead *byte, lines *int32)
 
 //go:noescape
 func arrange3AVX512(dst *byte, dstStride int, src *byte, srcStride int, width int, count int, table *byte, across int, apart int)

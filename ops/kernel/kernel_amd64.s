@@ -1015,6 +1015,119 @@ done:
 	VZEROUPPER
 	RET
 
+// func blendDownSplitAVX2(dst *int16, pitch int, src *byte, stride int, values int, starts *int32, lengths *int32, split *int8, count int)
+// Requires: AVX, AVX2, CMOV
+TEXT ·blendDownSplitAVX2(SB), NOSPLIT, $0-72
+	MOVQ  dst+0(FP), AX
+	MOVQ  stride+24(FP), CX
+	MOVQ  values+32(FP), DX
+	MOVQ  starts+40(FP), BX
+	MOVQ  lengths+48(FP), SI
+	MOVQ  split+56(FP), DI
+	VPXOR Y0, Y0, Y0
+	SUBQ  $0x20, DX
+	MOVQ  count+64(FP), R8
+
+row:
+	MOVLQSX      (BX), R9
+	IMULQ        CX, R9
+	MOVQ         src+16(FP), R10
+	ADDQ         R10, R9
+	CMPL         (SI), $0x02
+	JNE          two
+	VPBROADCASTW (DI), Y1
+	VPBROADCASTW 2(DI), Y2
+	XORQ         R10, R10
+
+oneBlock:
+	LEAQ         (R9)(R10*1), R11
+	VMOVDQU      (R11), Y3
+	VMOVDQU      (R11)(CX*1), Y4
+	VPUNPCKLBW   Y4, Y3, Y5
+	VPMADDUBSW   Y1, Y5, Y6
+	VPMADDUBSW   Y2, Y5, Y5
+	VPUNPCKHBW   Y4, Y3, Y3
+	VPMADDUBSW   Y1, Y3, Y4
+	VPMADDUBSW   Y2, Y3, Y3
+	VPSRAW       $0x07, Y5, Y5
+	VPSUBW       Y6, Y5, Y6
+	VPAVGW       Y0, Y6, Y6
+	VPSRAW       $0x07, Y3, Y3
+	VPSUBW       Y4, Y3, Y4
+	VPAVGW       Y0, Y4, Y4
+	VMOVDQU      X6, (AX)(R10*2)
+	VEXTRACTI128 $0x01, Y6, 32(AX)(R10*2)
+	VMOVDQU      X4, 16(AX)(R10*2)
+	VEXTRACTI128 $0x01, Y4, 48(AX)(R10*2)
+	CMPQ         R10, DX
+	JGE          oneBlockDone
+	ADDQ         $0x00000020, R10
+	CMPQ         R10, DX
+	CMOVQGT      DX, R10
+	JMP          oneBlock
+
+oneBlockDone:
+	JMP next
+
+two:
+	VPBROADCASTW (DI), Y1
+	VPBROADCASTW 2(DI), Y2
+	VPBROADCASTW 4(DI), Y3
+	VPBROADCASTW 6(DI), Y4
+	XORQ         R10, R10
+
+twoBlock:
+	LEAQ         (R9)(R10*1), R11
+	VMOVDQU      (R11), Y5
+	VMOVDQU      (R11)(CX*1), Y6
+	VPUNPCKLBW   Y6, Y5, Y7
+	VPMADDUBSW   Y1, Y7, Y8
+	VPMADDUBSW   Y2, Y7, Y7
+	VPUNPCKHBW   Y6, Y5, Y5
+	VPMADDUBSW   Y1, Y5, Y6
+	VPMADDUBSW   Y2, Y5, Y5
+	LEAQ         (R11)(CX*2), R11
+	VMOVDQU      (R11), Y9
+	VMOVDQU      (R11)(CX*1), Y10
+	VPUNPCKLBW   Y10, Y9, Y11
+	VPMADDUBSW   Y3, Y11, Y12
+	VPADDW       Y8, Y12, Y12
+	VPMADDUBSW   Y4, Y11, Y8
+	VPADDW       Y7, Y8, Y8
+	VPUNPCKHBW   Y10, Y9, Y7
+	VPMADDUBSW   Y3, Y7, Y9
+	VPADDW       Y6, Y9, Y9
+	VPMADDUBSW   Y4, Y7, Y6
+	VPADDW       Y5, Y6, Y6
+	VPSRAW       $0x07, Y8, Y8
+	VPSUBW       Y12, Y8, Y12
+	VPAVGW       Y0, Y12, Y12
+	VPSRAW       $0x07, Y6, Y6
+	VPSUBW       Y9, Y6, Y9
+	VPAVGW       Y0, Y9, Y9
+	VMOVDQU      X12, (AX)(R10*2)
+	VEXTRACTI128 $0x01, Y12, 32(AX)(R10*2)
+	VMOVDQU      X9, 16(AX)(R10*2)
+	VEXTRACTI128 $0x01, Y9, 48(AX)(R10*2)
+	CMPQ         R10, DX
+	JGE          twoBlockDone
+	ADDQ         $0x00000020, R10
+	CMPQ         R10, DX
+	CMOVQGT      DX, R10
+	JMP          twoBlock
+
+twoBlockDone:
+next:
+	ADDQ $0x04, BX
+	ADDQ $0x04, SI
+	ADDQ $0x08, DI
+	MOVQ pitch+8(FP), R9
+	LEAQ (AX)(R9*2), AX
+	DECQ R8
+	JNZ  row
+	VZEROUPPER
+	RET
+
 // func blendAlongNarrowAVX512(dst *byte, stride int, src *int16, pitch int, count int, offsets *int32, vectors *byte, groups int, pairs int, channels int)
 // Requires: AVX, AVX512BW, AVX512F, AVX512VBMI, AVX512VNNI, CMOV
 TEXT ·blendAlongNarrowAVX512(SB), NOSPLIT, $0-80
@@ -1199,9 +1312,9 @@ DATA byRowWide<>+48(SB)/8, $0x1f1e1d1c0f0e0d0c
 DATA byRowWide<>+56(SB)/8, $0x3f3e3d3c2f2e2d2c
 GLOBL byRowWide<>(SB), RODATA|NOPTR, $64
 
-// func blendAlong1AVX2(dst *byte, stride int, src *int16, pitch int, count int, starts *int32, weights *int16, taps int, width int)
-// Requires: AVX, AVX2, CMOV
-TEXT ·blendAlong1AVX2(SB), NOSPLIT, $0-72
+// func blendAlong1AVX2(dst *byte, stride int, src *int16, pitch int, count int, starts *int32, weights *int16, taps int, width int, ahead *byte, lines *int32)
+// Requires: AVX, AVX2, CMOV, MMX+
+TEXT ·blendAlong1AVX2(SB), NOSPLIT, $0-88
 	MOVQ         dst+0(FP), AX
 	MOVQ         stride+8(FP), CX
 	MOVQ         count+32(FP), DX
@@ -1217,98 +1330,318 @@ TEXT ·blendAlong1AVX2(SB), NOSPLIT, $0-72
 	MOVQ         pitch+24(FP), DX
 	ADDQ         DX, DX
 	LEAQ         (DX)(DX*2), DI
-	MOVL         $0x00080000, R8
+	MOVL         $0x00020000, R8
 	VMOVD        R8, X0
 	VPBROADCASTD X0, Y0
 	MOVQ         width+64(FP), R8
 	SUBQ         $0x04, R8
+	MOVQ         taps+56(FP), R9
+	CMPQ         R9, $0x08
+	JNE          steps1Not
 	XORQ         R9, R9
 
-pixels:
-	MOVQ    taps+56(FP), R10
-	IMULQ   R9, R10
-	MOVQ    weights+48(FP), R11
-	LEAQ    (R11)(R10*2), R10
-	MOVQ    starts+40(FP), R11
-	MOVLQSX (R11)(R9*4), R11
-	MOVQ    src+16(FP), R12
-	LEAQ    (R12)(R11*2), R11
-	VMOVAPS Y0, Y1
-	VPSRAD  $0x02, Y0, Y1
-	VMOVAPS Y0, Y2
-	VPSRAD  $0x02, Y0, Y2
-	MOVQ    taps+56(FP), R12
+steps1:
+	MOVQ           ahead+72(FP), R10
+	MOVQ           lines+80(FP), R11
+	MOVQ           R9, R12
+	SHRQ           $0x02, R12
+	MOVLQSX        (R11)(R12*8), R13
+	PREFETCHT0     (R10)(R13*1)
+	MOVLQSX        4(R11)(R12*8), R11
+	PREFETCHT0     (R10)(R11*1)
+	MOVQ           taps+56(FP), R10
+	IMULQ          R9, R10
+	MOVQ           weights+48(FP), R11
+	LEAQ           (R11)(R10*2), R10
+	MOVQ           starts+40(FP), R11
+	MOVQ           src+16(FP), R12
+	MOVLQSX        (R11)(R9*4), R13
+	LEAQ           (R12)(R13*2), R13
+	VBROADCASTI128 (R10), Y2
+	VBROADCASTI128 (R13), Y1
+	VINSERTI128    $0x01, (R13)(DX*1), Y1, Y1
+	VPMADDWD       Y2, Y1, Y1
+	VPADDD         Y1, Y0, Y1
+	VBROADCASTI128 (R13)(DX*2), Y3
+	VINSERTI128    $0x01, (R13)(DI*1), Y3, Y3
+	VPMADDWD       Y2, Y3, Y3
+	VPADDD         Y3, Y0, Y2
+	MOVLQSX        4(R11)(R9*4), R13
+	LEAQ           (R12)(R13*2), R13
+	VBROADCASTI128 16(R10), Y4
+	VBROADCASTI128 (R13), Y3
+	VINSERTI128    $0x01, (R13)(DX*1), Y3, Y3
+	VPMADDWD       Y4, Y3, Y3
+	VPADDD         Y3, Y0, Y3
+	VBROADCASTI128 (R13)(DX*2), Y5
+	VINSERTI128    $0x01, (R13)(DI*1), Y5, Y5
+	VPMADDWD       Y4, Y5, Y5
+	VPADDD         Y5, Y0, Y4
+	MOVLQSX        8(R11)(R9*4), R13
+	LEAQ           (R12)(R13*2), R13
+	VBROADCASTI128 32(R10), Y6
+	VBROADCASTI128 (R13), Y5
+	VINSERTI128    $0x01, (R13)(DX*1), Y5, Y5
+	VPMADDWD       Y6, Y5, Y5
+	VPADDD         Y5, Y0, Y5
+	VBROADCASTI128 (R13)(DX*2), Y7
+	VINSERTI128    $0x01, (R13)(DI*1), Y7, Y7
+	VPMADDWD       Y6, Y7, Y7
+	VPADDD         Y7, Y0, Y6
+	MOVLQSX        12(R11)(R9*4), R11
+	LEAQ           (R12)(R11*2), R11
+	VBROADCASTI128 48(R10), Y8
+	VBROADCASTI128 (R11), Y7
+	VINSERTI128    $0x01, (R11)(DX*1), Y7, Y7
+	VPMADDWD       Y8, Y7, Y7
+	VPADDD         Y7, Y0, Y7
+	VBROADCASTI128 (R11)(DX*2), Y9
+	VINSERTI128    $0x01, (R11)(DI*1), Y9, Y9
+	VPMADDWD       Y8, Y9, Y9
+	VPADDD         Y9, Y0, Y8
+	VPHADDD        Y3, Y1, Y1
+	VPHADDD        Y7, Y5, Y5
+	VPHADDD        Y5, Y1, Y1
+	VPSRAD         $0x14, Y1, Y1
+	VPACKSSDW      Y1, Y1, Y1
+	VPACKUSWB      Y1, Y1, Y1
+	VPHADDD        Y4, Y2, Y2
+	VPHADDD        Y8, Y6, Y6
+	VPHADDD        Y6, Y2, Y2
+	VPSRAD         $0x14, Y2, Y2
+	VPACKSSDW      Y2, Y2, Y2
+	VPACKUSWB      Y2, Y2, Y2
+	IMUL3Q         $0x01, R9, R10
+	VEXTRACTI128   $0x01, Y2, X3
+	VMOVD          X3, (CX)(R10*1)
+	VMOVD          X2, (SI)(R10*1)
+	VEXTRACTI128   $0x01, Y1, X2
+	VMOVD          X2, (BX)(R10*1)
+	VMOVD          X1, (AX)(R10*1)
+	CMPQ           R9, R8
+	JGE            steps1Done
+	ADDQ           $0x00000004, R9
+	CMPQ           R9, R8
+	CMOVQGT        R8, R9
+	JMP            steps1
+
+steps1Done:
+	VZEROUPPER
+	RET
+
+steps1Not:
+	MOVQ taps+56(FP), R9
+	CMPQ R9, $0x10
+	JNE  steps2Not
+	XORQ R9, R9
+
+steps2:
+	MOVQ           ahead+72(FP), R10
+	MOVQ           lines+80(FP), R11
+	MOVQ           R9, R12
+	SHRQ           $0x02, R12
+	MOVLQSX        (R11)(R12*8), R13
+	PREFETCHT0     (R10)(R13*1)
+	MOVLQSX        4(R11)(R12*8), R11
+	PREFETCHT0     (R10)(R11*1)
+	MOVQ           taps+56(FP), R10
+	IMULQ          R9, R10
+	MOVQ           weights+48(FP), R11
+	LEAQ           (R11)(R10*2), R10
+	MOVQ           starts+40(FP), R11
+	MOVQ           src+16(FP), R12
+	MOVLQSX        (R11)(R9*4), R13
+	LEAQ           (R12)(R13*2), R13
+	VBROADCASTI128 (R10), Y2
+	VBROADCASTI128 (R13), Y1
+	VINSERTI128    $0x01, (R13)(DX*1), Y1, Y1
+	VPMADDWD       Y2, Y1, Y1
+	VPADDD         Y1, Y0, Y1
+	VBROADCASTI128 (R13)(DX*2), Y3
+	VINSERTI128    $0x01, (R13)(DI*1), Y3, Y3
+	VPMADDWD       Y2, Y3, Y3
+	VPADDD         Y3, Y0, Y2
+	VBROADCASTI128 16(R10), Y3
+	VBROADCASTI128 16(R13), Y4
+	VINSERTI128    $0x01, 16(R13)(DX*1), Y4, Y4
+	VPMADDWD       Y3, Y4, Y4
+	VPADDD         Y4, Y1, Y1
+	VBROADCASTI128 16(R13)(DX*2), Y4
+	VINSERTI128    $0x01, 16(R13)(DI*1), Y4, Y4
+	VPMADDWD       Y3, Y4, Y4
+	VPADDD         Y4, Y2, Y2
+	MOVLQSX        4(R11)(R9*4), R13
+	LEAQ           (R12)(R13*2), R13
+	VBROADCASTI128 32(R10), Y4
+	VBROADCASTI128 (R13), Y3
+	VINSERTI128    $0x01, (R13)(DX*1), Y3, Y3
+	VPMADDWD       Y4, Y3, Y3
+	VPADDD         Y3, Y0, Y3
+	VBROADCASTI128 (R13)(DX*2), Y5
+	VINSERTI128    $0x01, (R13)(DI*1), Y5, Y5
+	VPMADDWD       Y4, Y5, Y5
+	VPADDD         Y5, Y0, Y4
+	VBROADCASTI128 48(R10), Y5
+	VBROADCASTI128 16(R13), Y6
+	VINSERTI128    $0x01, 16(R13)(DX*1), Y6, Y6
+	VPMADDWD       Y5, Y6, Y6
+	VPADDD         Y6, Y3, Y3
+	VBROADCASTI128 16(R13)(DX*2), Y6
+	VINSERTI128    $0x01, 16(R13)(DI*1), Y6, Y6
+	VPMADDWD       Y5, Y6, Y6
+	VPADDD         Y6, Y4, Y4
+	MOVLQSX        8(R11)(R9*4), R13
+	LEAQ           (R12)(R13*2), R13
+	VBROADCASTI128 64(R10), Y6
+	VBROADCASTI128 (R13), Y5
+	VINSERTI128    $0x01, (R13)(DX*1), Y5, Y5
+	VPMADDWD       Y6, Y5, Y5
+	VPADDD         Y5, Y0, Y5
+	VBROADCASTI128 (R13)(DX*2), Y7
+	VINSERTI128    $0x01, (R13)(DI*1), Y7, Y7
+	VPMADDWD       Y6, Y7, Y7
+	VPADDD         Y7, Y0, Y6
+	VBROADCASTI128 80(R10), Y7
+	VBROADCASTI128 16(R13), Y8
+	VINSERTI128    $0x01, 16(R13)(DX*1), Y8, Y8
+	VPMADDWD       Y7, Y8, Y8
+	VPADDD         Y8, Y5, Y5
+	VBROADCASTI128 16(R13)(DX*2), Y8
+	VINSERTI128    $0x01, 16(R13)(DI*1), Y8, Y8
+	VPMADDWD       Y7, Y8, Y8
+	VPADDD         Y8, Y6, Y6
+	MOVLQSX        12(R11)(R9*4), R11
+	LEAQ           (R12)(R11*2), R11
+	VBROADCASTI128 96(R10), Y8
+	VBROADCASTI128 (R11), Y7
+	VINSERTI128    $0x01, (R11)(DX*1), Y7, Y7
+	VPMADDWD       Y8, Y7, Y7
+	VPADDD         Y7, Y0, Y7
+	VBROADCASTI128 (R11)(DX*2), Y9
+	VINSERTI128    $0x01, (R11)(DI*1), Y9, Y9
+	VPMADDWD       Y8, Y9, Y9
+	VPADDD         Y9, Y0, Y8
+	VBROADCASTI128 112(R10), Y9
+	VBROADCASTI128 16(R11), Y10
+	VINSERTI128    $0x01, 16(R11)(DX*1), Y10, Y10
+	VPMADDWD       Y9, Y10, Y10
+	VPADDD         Y10, Y7, Y7
+	VBROADCASTI128 16(R11)(DX*2), Y10
+	VINSERTI128    $0x01, 16(R11)(DI*1), Y10, Y10
+	VPMADDWD       Y9, Y10, Y10
+	VPADDD         Y10, Y8, Y8
+	VPHADDD        Y3, Y1, Y1
+	VPHADDD        Y7, Y5, Y5
+	VPHADDD        Y5, Y1, Y1
+	VPSRAD         $0x14, Y1, Y1
+	VPACKSSDW      Y1, Y1, Y1
+	VPACKUSWB      Y1, Y1, Y1
+	VPHADDD        Y4, Y2, Y2
+	VPHADDD        Y8, Y6, Y6
+	VPHADDD        Y6, Y2, Y2
+	VPSRAD         $0x14, Y2, Y2
+	VPACKSSDW      Y2, Y2, Y2
+	VPACKUSWB      Y2, Y2, Y2
+	IMUL3Q         $0x01, R9, R10
+	VEXTRACTI128   $0x01, Y2, X3
+	VMOVD          X3, (CX)(R10*1)
+	VMOVD          X2, (SI)(R10*1)
+	VEXTRACTI128   $0x01, Y1, X2
+	VMOVD          X2, (BX)(R10*1)
+	VMOVD          X1, (AX)(R10*1)
+	CMPQ           R9, R8
+	JGE            steps2Done
+	ADDQ           $0x00000004, R9
+	CMPQ           R9, R8
+	CMOVQGT        R8, R9
+	JMP            steps2
+
+steps2Done:
+	VZEROUPPER
+	RET
+
+steps2Not:
+	XORQ R9, R9
+
+steps0:
+	MOVQ       ahead+72(FP), R10
+	MOVQ       lines+80(FP), R11
+	MOVQ       R9, R12
+	SHRQ       $0x02, R12
+	MOVLQSX    (R11)(R12*8), R13
+	PREFETCHT0 (R10)(R13*1)
+	MOVLQSX    4(R11)(R12*8), R11
+	PREFETCHT0 (R10)(R11*1)
+	MOVQ       taps+56(FP), R10
+	IMULQ      R9, R10
+	MOVQ       weights+48(FP), R11
+	LEAQ       (R11)(R10*2), R10
+	MOVQ       starts+40(FP), R11
+	MOVQ       src+16(FP), R12
+	MOVLQSX    (R11)(R9*4), R13
+	LEAQ       (R12)(R13*2), R13
+	VMOVAPS    Y0, Y1
+	VMOVAPS    Y0, Y2
+	MOVQ       taps+56(FP), R14
 
 taps0:
 	VBROADCASTI128 (R10), Y3
-	VBROADCASTI128 (R11), Y4
-	VINSERTI128    $0x01, (R11)(DX*1), Y4, Y4
+	VBROADCASTI128 (R13), Y4
+	VINSERTI128    $0x01, (R13)(DX*1), Y4, Y4
 	VPMADDWD       Y3, Y4, Y4
 	VPADDD         Y4, Y1, Y1
-	VBROADCASTI128 (R11)(DX*2), Y4
-	VINSERTI128    $0x01, (R11)(DI*1), Y4, Y4
+	VBROADCASTI128 (R13)(DX*2), Y4
+	VINSERTI128    $0x01, (R13)(DI*1), Y4, Y4
 	VPMADDWD       Y3, Y4, Y4
 	VPADDD         Y4, Y2, Y2
 	ADDQ           $0x10, R10
-	ADDQ           $0x10, R11
-	SUBQ           $0x08, R12
+	ADDQ           $0x10, R13
+	SUBQ           $0x08, R14
 	JNZ            taps0
-	MOVQ           starts+40(FP), R11
-	MOVLQSX        4(R11)(R9*4), R11
-	MOVQ           src+16(FP), R12
-	LEAQ           (R12)(R11*2), R11
+	MOVLQSX        4(R11)(R9*4), R13
+	LEAQ           (R12)(R13*2), R13
 	VMOVAPS        Y0, Y3
-	VPSRAD         $0x02, Y0, Y3
 	VMOVAPS        Y0, Y4
-	VPSRAD         $0x02, Y0, Y4
-	MOVQ           taps+56(FP), R12
+	MOVQ           taps+56(FP), R14
 
 taps1:
 	VBROADCASTI128 (R10), Y5
-	VBROADCASTI128 (R11), Y6
-	VINSERTI128    $0x01, (R11)(DX*1), Y6, Y6
+	VBROADCASTI128 (R13), Y6
+	VINSERTI128    $0x01, (R13)(DX*1), Y6, Y6
 	VPMADDWD       Y5, Y6, Y6
 	VPADDD         Y6, Y3, Y3
-	VBROADCASTI128 (R11)(DX*2), Y6
-	VINSERTI128    $0x01, (R11)(DI*1), Y6, Y6
+	VBROADCASTI128 (R13)(DX*2), Y6
+	VINSERTI128    $0x01, (R13)(DI*1), Y6, Y6
 	VPMADDWD       Y5, Y6, Y6
 	VPADDD         Y6, Y4, Y4
 	ADDQ           $0x10, R10
-	ADDQ           $0x10, R11
-	SUBQ           $0x08, R12
+	ADDQ           $0x10, R13
+	SUBQ           $0x08, R14
 	JNZ            taps1
-	MOVQ           starts+40(FP), R11
-	MOVLQSX        8(R11)(R9*4), R11
-	MOVQ           src+16(FP), R12
-	LEAQ           (R12)(R11*2), R11
+	MOVLQSX        8(R11)(R9*4), R13
+	LEAQ           (R12)(R13*2), R13
 	VMOVAPS        Y0, Y5
-	VPSRAD         $0x02, Y0, Y5
 	VMOVAPS        Y0, Y6
-	VPSRAD         $0x02, Y0, Y6
-	MOVQ           taps+56(FP), R12
+	MOVQ           taps+56(FP), R14
 
 taps2:
 	VBROADCASTI128 (R10), Y7
-	VBROADCASTI128 (R11), Y8
-	VINSERTI128    $0x01, (R11)(DX*1), Y8, Y8
+	VBROADCASTI128 (R13), Y8
+	VINSERTI128    $0x01, (R13)(DX*1), Y8, Y8
 	VPMADDWD       Y7, Y8, Y8
 	VPADDD         Y8, Y5, Y5
-	VBROADCASTI128 (R11)(DX*2), Y8
-	VINSERTI128    $0x01, (R11)(DI*1), Y8, Y8
+	VBROADCASTI128 (R13)(DX*2), Y8
+	VINSERTI128    $0x01, (R13)(DI*1), Y8, Y8
 	VPMADDWD       Y7, Y8, Y8
 	VPADDD         Y8, Y6, Y6
 	ADDQ           $0x10, R10
-	ADDQ           $0x10, R11
-	SUBQ           $0x08, R12
+	ADDQ           $0x10, R13
+	SUBQ           $0x08, R14
 	JNZ            taps2
-	MOVQ           starts+40(FP), R11
 	MOVLQSX        12(R11)(R9*4), R11
-	MOVQ           src+16(FP), R12
 	LEAQ           (R12)(R11*2), R11
 	VMOVAPS        Y0, Y7
-	VPSRAD         $0x02, Y0, Y7
 	VMOVAPS        Y0, Y8
-	VPSRAD         $0x02, Y0, Y8
 	MOVQ           taps+56(FP), R12
 
 taps3:
@@ -1325,47 +1658,39 @@ taps3:
 	ADDQ           $0x10, R11
 	SUBQ           $0x08, R12
 	JNZ            taps3
-	IMUL3Q         $0x01, R9, R10
-	VPHADDD        Y4, Y2, Y2
-	VPHADDD        Y8, Y6, Y6
-	VPHADDD        Y6, Y2, Y2
-	VPSRAD         $0x14, Y2, Y2
-	VPSRAD         $0x14, Y4, Y4
-	VPSRAD         $0x14, Y6, Y6
-	VPSRAD         $0x14, Y8, Y8
-	VPACKSSDW      Y4, Y2, Y2
-	VPACKSSDW      Y8, Y6, Y6
-	VPACKUSWB      Y6, Y2, Y2
-	VEXTRACTI128   $0x01, Y2, X4
-	VMOVD          X4, (CX)(R10*1)
-	VMOVD          X2, (SI)(R10*1)
 	VPHADDD        Y3, Y1, Y1
 	VPHADDD        Y7, Y5, Y5
 	VPHADDD        Y5, Y1, Y1
 	VPSRAD         $0x14, Y1, Y1
-	VPSRAD         $0x14, Y3, Y3
-	VPSRAD         $0x14, Y5, Y5
-	VPSRAD         $0x14, Y7, Y7
-	VPACKSSDW      Y3, Y1, Y1
-	VPACKSSDW      Y7, Y5, Y5
-	VPACKUSWB      Y5, Y1, Y1
+	VPACKSSDW      Y1, Y1, Y1
+	VPACKUSWB      Y1, Y1, Y1
+	VPHADDD        Y4, Y2, Y2
+	VPHADDD        Y8, Y6, Y6
+	VPHADDD        Y6, Y2, Y2
+	VPSRAD         $0x14, Y2, Y2
+	VPACKSSDW      Y2, Y2, Y2
+	VPACKUSWB      Y2, Y2, Y2
+	IMUL3Q         $0x01, R9, R10
+	VEXTRACTI128   $0x01, Y2, X3
+	VMOVD          X3, (CX)(R10*1)
+	VMOVD          X2, (SI)(R10*1)
 	VEXTRACTI128   $0x01, Y1, X2
 	VMOVD          X2, (BX)(R10*1)
 	VMOVD          X1, (AX)(R10*1)
 	CMPQ           R9, R8
-	JGE            pixelsDone
+	JGE            steps0Done
 	ADDQ           $0x00000004, R9
 	CMPQ           R9, R8
 	CMOVQGT        R8, R9
-	JMP            pixels
+	JMP            steps0
 
-pixelsDone:
+steps0Done:
 	VZEROUPPER
 	RET
 
-// func blendAlong3AVX2(dst *byte, stride int, src *int16, pitch int, count int, starts *int32, weights *int16, taps int, width int)
-// Requires: AVX, AVX2, CMOV
-TEXT ·blendAlong3AVX2(SB), NOSPLIT, $0-72
+// func blendAlong3AVX2(dst *byte, stride int, src *int16, pitch int, count int, starts *int32, weights *int16, taps int, width int, ahead *byte, lines *int32)
+// Requires: AVX, AVX2, CMOV, MMX+
+TEXT ·blendAlong3AVX2(SB), NOSPLIT, $0-88
 	MOVQ         dst+0(FP), AX
 	MOVQ         stride+8(FP), CX
 	MOVQ         count+32(FP), DX
@@ -1388,92 +1713,392 @@ TEXT ·blendAlong3AVX2(SB), NOSPLIT, $0-72
 	VMOVUPS      compact<>+0(SB), Y2
 	MOVQ         width+64(FP), R8
 	SUBQ         $0x04, R8
+	MOVQ         taps+56(FP), R9
+	CMPQ         R9, $0x02
+	JNE          steps1Not
 	XORQ         R9, R9
 
-pixels:
-	MOVQ    taps+56(FP), R10
-	IMULQ   R9, R10
-	MOVQ    weights+48(FP), R11
-	LEAQ    (R11)(R10*2), R10
-	MOVQ    starts+40(FP), R11
-	MOVLQSX (R11)(R9*4), R11
-	LEAQ    (R11)(R11*2), R11
-	MOVQ    src+16(FP), R12
-	LEAQ    (R12)(R11*2), R11
-	VMOVAPS Y0, Y3
-	VMOVAPS Y0, Y4
-	MOVQ    taps+56(FP), R12
+steps1:
+	MOVQ           ahead+72(FP), R10
+	MOVQ           lines+80(FP), R11
+	MOVQ           R9, R12
+	SHRQ           $0x02, R12
+	MOVLQSX        (R11)(R12*8), R13
+	PREFETCHT0     (R10)(R13*1)
+	MOVLQSX        4(R11)(R12*8), R11
+	PREFETCHT0     (R10)(R11*1)
+	MOVQ           taps+56(FP), R10
+	IMULQ          R9, R10
+	MOVQ           weights+48(FP), R11
+	LEAQ           (R11)(R10*2), R10
+	MOVQ           starts+40(FP), R11
+	MOVQ           src+16(FP), R12
+	MOVLQSX        (R11)(R9*4), R13
+	LEAQ           (R13)(R13*2), R13
+	LEAQ           (R12)(R13*2), R13
+	VPBROADCASTD   (R10), Y4
+	VBROADCASTI128 (R13), Y3
+	VINSERTI128    $0x01, (R13)(DX*1), Y3, Y3
+	VPSHUFB        Y1, Y3, Y3
+	VPMADDWD       Y4, Y3, Y3
+	VPADDD         Y3, Y0, Y3
+	VBROADCASTI128 (R13)(DX*2), Y5
+	VINSERTI128    $0x01, (R13)(DI*1), Y5, Y5
+	VPSHUFB        Y1, Y5, Y5
+	VPMADDWD       Y4, Y5, Y5
+	VPADDD         Y5, Y0, Y4
+	MOVLQSX        4(R11)(R9*4), R13
+	LEAQ           (R13)(R13*2), R13
+	LEAQ           (R12)(R13*2), R13
+	VPBROADCASTD   4(R10), Y6
+	VBROADCASTI128 (R13), Y5
+	VINSERTI128    $0x01, (R13)(DX*1), Y5, Y5
+	VPSHUFB        Y1, Y5, Y5
+	VPMADDWD       Y6, Y5, Y5
+	VPADDD         Y5, Y0, Y5
+	VBROADCASTI128 (R13)(DX*2), Y7
+	VINSERTI128    $0x01, (R13)(DI*1), Y7, Y7
+	VPSHUFB        Y1, Y7, Y7
+	VPMADDWD       Y6, Y7, Y7
+	VPADDD         Y7, Y0, Y6
+	MOVLQSX        8(R11)(R9*4), R13
+	LEAQ           (R13)(R13*2), R13
+	LEAQ           (R12)(R13*2), R13
+	VPBROADCASTD   8(R10), Y8
+	VBROADCASTI128 (R13), Y7
+	VINSERTI128    $0x01, (R13)(DX*1), Y7, Y7
+	VPSHUFB        Y1, Y7, Y7
+	VPMADDWD       Y8, Y7, Y7
+	VPADDD         Y7, Y0, Y7
+	VBROADCASTI128 (R13)(DX*2), Y9
+	VINSERTI128    $0x01, (R13)(DI*1), Y9, Y9
+	VPSHUFB        Y1, Y9, Y9
+	VPMADDWD       Y8, Y9, Y9
+	VPADDD         Y9, Y0, Y8
+	MOVLQSX        12(R11)(R9*4), R11
+	LEAQ           (R11)(R11*2), R11
+	LEAQ           (R12)(R11*2), R11
+	VPBROADCASTD   12(R10), Y10
+	VBROADCASTI128 (R11), Y9
+	VINSERTI128    $0x01, (R11)(DX*1), Y9, Y9
+	VPSHUFB        Y1, Y9, Y9
+	VPMADDWD       Y10, Y9, Y9
+	VPADDD         Y9, Y0, Y9
+	VBROADCASTI128 (R11)(DX*2), Y11
+	VINSERTI128    $0x01, (R11)(DI*1), Y11, Y11
+	VPSHUFB        Y1, Y11, Y11
+	VPMADDWD       Y10, Y11, Y11
+	VPADDD         Y11, Y0, Y10
+	VPSRAD         $0x14, Y3, Y3
+	VPSRAD         $0x14, Y5, Y5
+	VPSRAD         $0x14, Y7, Y7
+	VPSRAD         $0x14, Y9, Y9
+	VPACKSSDW      Y5, Y3, Y3
+	VPACKSSDW      Y9, Y7, Y7
+	VPACKUSWB      Y7, Y3, Y3
+	VPSHUFB        Y2, Y3, Y3
+	VPSRAD         $0x14, Y4, Y4
+	VPSRAD         $0x14, Y6, Y6
+	VPSRAD         $0x14, Y8, Y8
+	VPSRAD         $0x14, Y10, Y10
+	VPACKSSDW      Y6, Y4, Y4
+	VPACKSSDW      Y10, Y8, Y8
+	VPACKUSWB      Y8, Y4, Y4
+	VPSHUFB        Y2, Y4, Y4
+	IMUL3Q         $0x03, R9, R10
+	LEAQ           2(R9), R11
+	CMPQ           R11, R8
+	JGT            steps1Edge
+	VEXTRACTI128   $0x01, Y4, (CX)(R10*1)
+	VMOVDQU        X4, (SI)(R10*1)
+	VEXTRACTI128   $0x01, Y3, (BX)(R10*1)
+	VMOVDQU        X3, (AX)(R10*1)
+	JMP            steps1Stored
 
-taps0:
-	VPBROADCASTD   (R10), Y5
-	VBROADCASTI128 (R11), Y6
-	VINSERTI128    $0x01, (R11)(DX*1), Y6, Y6
+steps1Edge:
+	VEXTRACTI128 $0x01, Y4, X5
+	VMOVQ        X5, (CX)(R10*1)
+	VPEXTRD      $0x02, X5, 8(CX)(R10*1)
+	VMOVQ        X4, (SI)(R10*1)
+	VPEXTRD      $0x02, X4, 8(SI)(R10*1)
+	VEXTRACTI128 $0x01, Y3, X4
+	VMOVQ        X4, (BX)(R10*1)
+	VPEXTRD      $0x02, X4, 8(BX)(R10*1)
+	VMOVQ        X3, (AX)(R10*1)
+	VPEXTRD      $0x02, X3, 8(AX)(R10*1)
+
+steps1Stored:
+	CMPQ    R9, R8
+	JGE     steps1Done
+	ADDQ    $0x00000004, R9
+	CMPQ    R9, R8
+	CMOVQGT R8, R9
+	JMP     steps1
+
+steps1Done:
+	VZEROUPPER
+	RET
+
+steps1Not:
+	MOVQ taps+56(FP), R9
+	CMPQ R9, $0x04
+	JNE  steps2Not
+	XORQ R9, R9
+
+steps2:
+	MOVQ           ahead+72(FP), R10
+	MOVQ           lines+80(FP), R11
+	MOVQ           R9, R12
+	SHRQ           $0x02, R12
+	MOVLQSX        (R11)(R12*8), R13
+	PREFETCHT0     (R10)(R13*1)
+	MOVLQSX        4(R11)(R12*8), R11
+	PREFETCHT0     (R10)(R11*1)
+	MOVQ           taps+56(FP), R10
+	IMULQ          R9, R10
+	MOVQ           weights+48(FP), R11
+	LEAQ           (R11)(R10*2), R10
+	MOVQ           starts+40(FP), R11
+	MOVQ           src+16(FP), R12
+	MOVLQSX        (R11)(R9*4), R13
+	LEAQ           (R13)(R13*2), R13
+	LEAQ           (R12)(R13*2), R13
+	VPBROADCASTD   (R10), Y4
+	VBROADCASTI128 (R13), Y3
+	VINSERTI128    $0x01, (R13)(DX*1), Y3, Y3
+	VPSHUFB        Y1, Y3, Y3
+	VPMADDWD       Y4, Y3, Y3
+	VPADDD         Y3, Y0, Y3
+	VBROADCASTI128 (R13)(DX*2), Y5
+	VINSERTI128    $0x01, (R13)(DI*1), Y5, Y5
+	VPSHUFB        Y1, Y5, Y5
+	VPMADDWD       Y4, Y5, Y5
+	VPADDD         Y5, Y0, Y4
+	VPBROADCASTD   4(R10), Y5
+	VBROADCASTI128 12(R13), Y6
+	VINSERTI128    $0x01, 12(R13)(DX*1), Y6, Y6
 	VPSHUFB        Y1, Y6, Y6
 	VPMADDWD       Y5, Y6, Y6
 	VPADDD         Y6, Y3, Y3
-	VBROADCASTI128 (R11)(DX*2), Y6
-	VINSERTI128    $0x01, (R11)(DI*1), Y6, Y6
+	VBROADCASTI128 12(R13)(DX*2), Y6
+	VINSERTI128    $0x01, 12(R13)(DI*1), Y6, Y6
+	VPSHUFB        Y1, Y6, Y6
+	VPMADDWD       Y5, Y6, Y6
+	VPADDD         Y6, Y4, Y4
+	MOVLQSX        4(R11)(R9*4), R13
+	LEAQ           (R13)(R13*2), R13
+	LEAQ           (R12)(R13*2), R13
+	VPBROADCASTD   8(R10), Y6
+	VBROADCASTI128 (R13), Y5
+	VINSERTI128    $0x01, (R13)(DX*1), Y5, Y5
+	VPSHUFB        Y1, Y5, Y5
+	VPMADDWD       Y6, Y5, Y5
+	VPADDD         Y5, Y0, Y5
+	VBROADCASTI128 (R13)(DX*2), Y7
+	VINSERTI128    $0x01, (R13)(DI*1), Y7, Y7
+	VPSHUFB        Y1, Y7, Y7
+	VPMADDWD       Y6, Y7, Y7
+	VPADDD         Y7, Y0, Y6
+	VPBROADCASTD   12(R10), Y7
+	VBROADCASTI128 12(R13), Y8
+	VINSERTI128    $0x01, 12(R13)(DX*1), Y8, Y8
+	VPSHUFB        Y1, Y8, Y8
+	VPMADDWD       Y7, Y8, Y8
+	VPADDD         Y8, Y5, Y5
+	VBROADCASTI128 12(R13)(DX*2), Y8
+	VINSERTI128    $0x01, 12(R13)(DI*1), Y8, Y8
+	VPSHUFB        Y1, Y8, Y8
+	VPMADDWD       Y7, Y8, Y8
+	VPADDD         Y8, Y6, Y6
+	MOVLQSX        8(R11)(R9*4), R13
+	LEAQ           (R13)(R13*2), R13
+	LEAQ           (R12)(R13*2), R13
+	VPBROADCASTD   16(R10), Y8
+	VBROADCASTI128 (R13), Y7
+	VINSERTI128    $0x01, (R13)(DX*1), Y7, Y7
+	VPSHUFB        Y1, Y7, Y7
+	VPMADDWD       Y8, Y7, Y7
+	VPADDD         Y7, Y0, Y7
+	VBROADCASTI128 (R13)(DX*2), Y9
+	VINSERTI128    $0x01, (R13)(DI*1), Y9, Y9
+	VPSHUFB        Y1, Y9, Y9
+	VPMADDWD       Y8, Y9, Y9
+	VPADDD         Y9, Y0, Y8
+	VPBROADCASTD   20(R10), Y9
+	VBROADCASTI128 12(R13), Y10
+	VINSERTI128    $0x01, 12(R13)(DX*1), Y10, Y10
+	VPSHUFB        Y1, Y10, Y10
+	VPMADDWD       Y9, Y10, Y10
+	VPADDD         Y10, Y7, Y7
+	VBROADCASTI128 12(R13)(DX*2), Y10
+	VINSERTI128    $0x01, 12(R13)(DI*1), Y10, Y10
+	VPSHUFB        Y1, Y10, Y10
+	VPMADDWD       Y9, Y10, Y10
+	VPADDD         Y10, Y8, Y8
+	MOVLQSX        12(R11)(R9*4), R11
+	LEAQ           (R11)(R11*2), R11
+	LEAQ           (R12)(R11*2), R11
+	VPBROADCASTD   24(R10), Y10
+	VBROADCASTI128 (R11), Y9
+	VINSERTI128    $0x01, (R11)(DX*1), Y9, Y9
+	VPSHUFB        Y1, Y9, Y9
+	VPMADDWD       Y10, Y9, Y9
+	VPADDD         Y9, Y0, Y9
+	VBROADCASTI128 (R11)(DX*2), Y11
+	VINSERTI128    $0x01, (R11)(DI*1), Y11, Y11
+	VPSHUFB        Y1, Y11, Y11
+	VPMADDWD       Y10, Y11, Y11
+	VPADDD         Y11, Y0, Y10
+	VPBROADCASTD   28(R10), Y11
+	VBROADCASTI128 12(R11), Y12
+	VINSERTI128    $0x01, 12(R11)(DX*1), Y12, Y12
+	VPSHUFB        Y1, Y12, Y12
+	VPMADDWD       Y11, Y12, Y12
+	VPADDD         Y12, Y9, Y9
+	VBROADCASTI128 12(R11)(DX*2), Y12
+	VINSERTI128    $0x01, 12(R11)(DI*1), Y12, Y12
+	VPSHUFB        Y1, Y12, Y12
+	VPMADDWD       Y11, Y12, Y12
+	VPADDD         Y12, Y10, Y10
+	VPSRAD         $0x14, Y3, Y3
+	VPSRAD         $0x14, Y5, Y5
+	VPSRAD         $0x14, Y7, Y7
+	VPSRAD         $0x14, Y9, Y9
+	VPACKSSDW      Y5, Y3, Y3
+	VPACKSSDW      Y9, Y7, Y7
+	VPACKUSWB      Y7, Y3, Y3
+	VPSHUFB        Y2, Y3, Y3
+	VPSRAD         $0x14, Y4, Y4
+	VPSRAD         $0x14, Y6, Y6
+	VPSRAD         $0x14, Y8, Y8
+	VPSRAD         $0x14, Y10, Y10
+	VPACKSSDW      Y6, Y4, Y4
+	VPACKSSDW      Y10, Y8, Y8
+	VPACKUSWB      Y8, Y4, Y4
+	VPSHUFB        Y2, Y4, Y4
+	IMUL3Q         $0x03, R9, R10
+	LEAQ           2(R9), R11
+	CMPQ           R11, R8
+	JGT            steps2Edge
+	VEXTRACTI128   $0x01, Y4, (CX)(R10*1)
+	VMOVDQU        X4, (SI)(R10*1)
+	VEXTRACTI128   $0x01, Y3, (BX)(R10*1)
+	VMOVDQU        X3, (AX)(R10*1)
+	JMP            steps2Stored
+
+steps2Edge:
+	VEXTRACTI128 $0x01, Y4, X5
+	VMOVQ        X5, (CX)(R10*1)
+	VPEXTRD      $0x02, X5, 8(CX)(R10*1)
+	VMOVQ        X4, (SI)(R10*1)
+	VPEXTRD      $0x02, X4, 8(SI)(R10*1)
+	VEXTRACTI128 $0x01, Y3, X4
+	VMOVQ        X4, (BX)(R10*1)
+	VPEXTRD      $0x02, X4, 8(BX)(R10*1)
+	VMOVQ        X3, (AX)(R10*1)
+	VPEXTRD      $0x02, X3, 8(AX)(R10*1)
+
+steps2Stored:
+	CMPQ    R9, R8
+	JGE     steps2Done
+	ADDQ    $0x00000004, R9
+	CMPQ    R9, R8
+	CMOVQGT R8, R9
+	JMP     steps2
+
+steps2Done:
+	VZEROUPPER
+	RET
+
+steps2Not:
+	XORQ R9, R9
+
+steps0:
+	MOVQ       ahead+72(FP), R10
+	MOVQ       lines+80(FP), R11
+	MOVQ       R9, R12
+	SHRQ       $0x02, R12
+	MOVLQSX    (R11)(R12*8), R13
+	PREFETCHT0 (R10)(R13*1)
+	MOVLQSX    4(R11)(R12*8), R11
+	PREFETCHT0 (R10)(R11*1)
+	MOVQ       taps+56(FP), R10
+	IMULQ      R9, R10
+	MOVQ       weights+48(FP), R11
+	LEAQ       (R11)(R10*2), R10
+	MOVQ       starts+40(FP), R11
+	MOVQ       src+16(FP), R12
+	MOVLQSX    (R11)(R9*4), R13
+	LEAQ       (R13)(R13*2), R13
+	LEAQ       (R12)(R13*2), R13
+	VMOVAPS    Y0, Y3
+	VMOVAPS    Y0, Y4
+	MOVQ       taps+56(FP), R14
+
+taps0:
+	VPBROADCASTD   (R10), Y5
+	VBROADCASTI128 (R13), Y6
+	VINSERTI128    $0x01, (R13)(DX*1), Y6, Y6
+	VPSHUFB        Y1, Y6, Y6
+	VPMADDWD       Y5, Y6, Y6
+	VPADDD         Y6, Y3, Y3
+	VBROADCASTI128 (R13)(DX*2), Y6
+	VINSERTI128    $0x01, (R13)(DI*1), Y6, Y6
 	VPSHUFB        Y1, Y6, Y6
 	VPMADDWD       Y5, Y6, Y6
 	VPADDD         Y6, Y4, Y4
 	ADDQ           $0x04, R10
-	ADDQ           $0x0c, R11
-	SUBQ           $0x02, R12
+	ADDQ           $0x0c, R13
+	SUBQ           $0x02, R14
 	JNZ            taps0
-	MOVQ           starts+40(FP), R11
-	MOVLQSX        4(R11)(R9*4), R11
-	LEAQ           (R11)(R11*2), R11
-	MOVQ           src+16(FP), R12
-	LEAQ           (R12)(R11*2), R11
+	MOVLQSX        4(R11)(R9*4), R13
+	LEAQ           (R13)(R13*2), R13
+	LEAQ           (R12)(R13*2), R13
 	VMOVAPS        Y0, Y5
 	VMOVAPS        Y0, Y6
-	MOVQ           taps+56(FP), R12
+	MOVQ           taps+56(FP), R14
 
 taps1:
 	VPBROADCASTD   (R10), Y7
-	VBROADCASTI128 (R11), Y8
-	VINSERTI128    $0x01, (R11)(DX*1), Y8, Y8
+	VBROADCASTI128 (R13), Y8
+	VINSERTI128    $0x01, (R13)(DX*1), Y8, Y8
 	VPSHUFB        Y1, Y8, Y8
 	VPMADDWD       Y7, Y8, Y8
 	VPADDD         Y8, Y5, Y5
-	VBROADCASTI128 (R11)(DX*2), Y8
-	VINSERTI128    $0x01, (R11)(DI*1), Y8, Y8
+	VBROADCASTI128 (R13)(DX*2), Y8
+	VINSERTI128    $0x01, (R13)(DI*1), Y8, Y8
 	VPSHUFB        Y1, Y8, Y8
 	VPMADDWD       Y7, Y8, Y8
 	VPADDD         Y8, Y6, Y6
 	ADDQ           $0x04, R10
-	ADDQ           $0x0c, R11
-	SUBQ           $0x02, R12
+	ADDQ           $0x0c, R13
+	SUBQ           $0x02, R14
 	JNZ            taps1
-	MOVQ           starts+40(FP), R11
-	MOVLQSX        8(R11)(R9*4), R11
-	LEAQ           (R11)(R11*2), R11
-	MOVQ           src+16(FP), R12
-	LEAQ           (R12)(R11*2), R11
+	MOVLQSX        8(R11)(R9*4), R13
+	LEAQ           (R13)(R13*2), R13
+	LEAQ           (R12)(R13*2), R13
 	VMOVAPS        Y0, Y7
 	VMOVAPS        Y0, Y8
-	MOVQ           taps+56(FP), R12
+	MOVQ           taps+56(FP), R14
 
 taps2:
 	VPBROADCASTD   (R10), Y9
-	VBROADCASTI128 (R11), Y10
-	VINSERTI128    $0x01, (R11)(DX*1), Y10, Y10
+	VBROADCASTI128 (R13), Y10
+	VINSERTI128    $0x01, (R13)(DX*1), Y10, Y10
 	VPSHUFB        Y1, Y10, Y10
 	VPMADDWD       Y9, Y10, Y10
 	VPADDD         Y10, Y7, Y7
-	VBROADCASTI128 (R11)(DX*2), Y10
-	VINSERTI128    $0x01, (R11)(DI*1), Y10, Y10
+	VBROADCASTI128 (R13)(DX*2), Y10
+	VINSERTI128    $0x01, (R13)(DI*1), Y10, Y10
 	VPSHUFB        Y1, Y10, Y10
 	VPMADDWD       Y9, Y10, Y10
 	VPADDD         Y10, Y8, Y8
 	ADDQ           $0x04, R10
-	ADDQ           $0x0c, R11
-	SUBQ           $0x02, R12
+	ADDQ           $0x0c, R13
+	SUBQ           $0x02, R14
 	JNZ            taps2
-	MOVQ           starts+40(FP), R11
 	MOVLQSX        12(R11)(R9*4), R11
 	LEAQ           (R11)(R11*2), R11
-	MOVQ           src+16(FP), R12
 	LEAQ           (R12)(R11*2), R11
 	VMOVAPS        Y0, Y9
 	VMOVAPS        Y0, Y10
@@ -1495,20 +2120,6 @@ taps3:
 	ADDQ           $0x0c, R11
 	SUBQ           $0x02, R12
 	JNZ            taps3
-	IMUL3Q         $0x03, R9, R10
-	VPSRAD         $0x14, Y4, Y4
-	VPSRAD         $0x14, Y6, Y6
-	VPSRAD         $0x14, Y8, Y8
-	VPSRAD         $0x14, Y10, Y10
-	VPACKSSDW      Y6, Y4, Y4
-	VPACKSSDW      Y10, Y8, Y8
-	VPACKUSWB      Y8, Y4, Y4
-	VPSHUFB        Y2, Y4, Y4
-	VEXTRACTI128   $0x01, Y4, X6
-	VMOVQ          X6, (CX)(R10*1)
-	VPEXTRD        $0x02, X6, 8(CX)(R10*1)
-	VMOVQ          X4, (SI)(R10*1)
-	VPEXTRD        $0x02, X4, 8(SI)(R10*1)
 	VPSRAD         $0x14, Y3, Y3
 	VPSRAD         $0x14, Y5, Y5
 	VPSRAD         $0x14, Y7, Y7
@@ -1517,19 +2128,45 @@ taps3:
 	VPACKSSDW      Y9, Y7, Y7
 	VPACKUSWB      Y7, Y3, Y3
 	VPSHUFB        Y2, Y3, Y3
-	VEXTRACTI128   $0x01, Y3, X4
-	VMOVQ          X4, (BX)(R10*1)
-	VPEXTRD        $0x02, X4, 8(BX)(R10*1)
-	VMOVQ          X3, (AX)(R10*1)
-	VPEXTRD        $0x02, X3, 8(AX)(R10*1)
-	CMPQ           R9, R8
-	JGE            pixelsDone
-	ADDQ           $0x00000004, R9
-	CMPQ           R9, R8
-	CMOVQGT        R8, R9
-	JMP            pixels
+	VPSRAD         $0x14, Y4, Y4
+	VPSRAD         $0x14, Y6, Y6
+	VPSRAD         $0x14, Y8, Y8
+	VPSRAD         $0x14, Y10, Y10
+	VPACKSSDW      Y6, Y4, Y4
+	VPACKSSDW      Y10, Y8, Y8
+	VPACKUSWB      Y8, Y4, Y4
+	VPSHUFB        Y2, Y4, Y4
+	IMUL3Q         $0x03, R9, R10
+	LEAQ           2(R9), R11
+	CMPQ           R11, R8
+	JGT            steps0Edge
+	VEXTRACTI128   $0x01, Y4, (CX)(R10*1)
+	VMOVDQU        X4, (SI)(R10*1)
+	VEXTRACTI128   $0x01, Y3, (BX)(R10*1)
+	VMOVDQU        X3, (AX)(R10*1)
+	JMP            steps0Stored
 
-pixelsDone:
+steps0Edge:
+	VEXTRACTI128 $0x01, Y4, X5
+	VMOVQ        X5, (CX)(R10*1)
+	VPEXTRD      $0x02, X5, 8(CX)(R10*1)
+	VMOVQ        X4, (SI)(R10*1)
+	VPEXTRD      $0x02, X4, 8(SI)(R10*1)
+	VEXTRACTI128 $0x01, Y3, X4
+	VMOVQ        X4, (BX)(R10*1)
+	VPEXTRD      $0x02, X4, 8(BX)(R10*1)
+	VMOVQ        X3, (AX)(R10*1)
+	VPEXTRD      $0x02, X3, 8(AX)(R10*1)
+
+steps0Stored:
+	CMPQ    R9, R8
+	JGE     steps0Done
+	ADDQ    $0x00000004, R9
+	CMPQ    R9, R8
+	CMOVQGT R8, R9
+	JMP     steps0
+
+steps0Done:
 	VZEROUPPER
 	RET
 

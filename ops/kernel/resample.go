@@ -43,8 +43,9 @@ func newResampler(src sample.Plane, f *sample.Field, w *Window) resampler {
 func (r *resampler) reach(n int) int { return int(r.y.starts[n-1] + r.y.lengths[n-1]) }
 
 // resample writes n kept rows, starting with row from.
-func (s *Scratch) resample(dst rows, r *resampler, from, n int) {
+func (s *Scratch) resample(dst rows, r *resampler, ahead *lookahead, from, n int) {
 	if r.x.pass == alongWords {
+		ahead.fetch(r.reach(from + n))
 		for i := range n {
 			s.resampleWords(dst.row(i, 4*len(r.x.starts)), r, from+i)
 		}
@@ -54,10 +55,11 @@ func (s *Scratch) resample(dst rows, r *resampler, from, n int) {
 	middle := sample.View[int16](s.middle.take(2 * pitch * rowsAtOnce))
 	for done := 0; done < n; done += rowsAtOnce {
 		count := min(rowsAtOnce, n-done)
+		ahead.fetch(r.reach(from + done + count))
 		if !blendDownFast(middle, pitch, r.src, r.values, r.y, from+done, count) {
 			blendDown(middle, pitch, r.src, r.values, r.y, from+done, count)
 		}
-		if !blendAlongFast(dst.skip(done), middle, pitch, r.x, count) {
+		if !blendAlongFast(dst.skip(done), middle, pitch, r.x, count, ahead) {
 			blendAlong(dst.skip(done), middle, pitch, r.x, count)
 		}
 	}

@@ -34,14 +34,15 @@ func (r fourRows) in(p reg.Register, row, disp int) Mem {
 	return []Mem{at(p, disp), indexed(p, r.pitch, 1, disp), indexed(p, r.pitch, 2, disp), indexed(p, r.pitch3, 1, disp)}[row]
 }
 
-// toBytes shifts and clamps four vectors of sums. Each 128-bit lane of the result has four bytes from each, in turn.
+// toBytes shifts and clamps one vector of sums or four. Each 128-bit lane of the result has four bytes from each, in turn.
 func toBytes(sums []reg.VecVirtual) reg.VecVirtual {
 	for _, sum := range sums {
 		VPSRAD(U8(alongShift), sum, sum)
 	}
-	VPACKSSDW(sums[1], sums[0], sums[0])
-	VPACKSSDW(sums[3], sums[2], sums[2])
-	VPACKUSWB(sums[2], sums[0], sums[0])
+	for i := 0; i < len(sums); i += 2 {
+		VPACKSSDW(sums[(i+1)%len(sums)], sums[i], sums[i])
+	}
+	VPACKUSWB(sums[len(sums)/2], sums[0], sums[0])
 	return sums[0]
 }
 
@@ -102,88 +103,153 @@ func blendAlongPermute(name string, wide bool) {
 
 // blendAlongPixels makes four pixels at a time, each in a vector that has one row in each half. Any scale suits it.
 // With three channels a step takes two taps of each; with one it takes eight, and adds across at the end.
+// Pixels of one step and of two, the usual ones, get loops of their own.
 func blendAlongPixels(channels int) {
 	begin(fmt.Sprintf("blendAlong%dAVX2", channels),
-		"func(dst *byte, stride int, src *int16, pitch, count int, starts *int32, weights *int16, taps, width int)")
-	r := loadFourRows()
-	half := avx2.splat(1 << (alongShift - 1))
-	step := 8
-	var byChannel, compact reg.VecVirtual
+		"func(dst *byte, stride int, src *int16, pitch, count int, starts *int32, weights *int16, taps, width int, ahead *byte, lines *int32)")
+	a := alongPixels{fourRows: loadFourRows(), channels: channels, step: 8}
 	if channels == 3 {
-		step = 2
-		byChannel = avx2.table("byChannel", func(i int) int { return i%16/4*2 + i%4/2*6 + i%2 })
-		compact = avx2.table("compact", func(i int) int { return i%16/3*4 + i%16%3 })
+		a.step, a.half = 2, avx2.splat(1<<(alongShift-1))
+		a.byChannel = avx2.table("byChannel", func(i int) int { return i%16/4*2 + i%4/2*6 + i%2 })
+		a.compact = avx2.table("compact", func(i int) int { return i%16/3*4 + i%16%3 })
+	} else {
+		a.half = avx2.splat(1 << (alongShift - 3)) // Four lanes will be added up.
 	}
 	last := arg("width")
 	SUBQ(U8(4), last)
 
-	blocks("pixels", last, 4, func(x reg.Register) {
-		w := arg("taps")
-		IMULQ(x, w)
-		LEAQ(indexed(arg("weights"), w, 2, 0), w)
-		var sums [2][4]reg.VecVirtual // by pair of rows, then pixel
-		for pixel := range 4 {
-			p := GP64()
-			MOVLQSX(indexed(arg("starts"), x, 4, 4*pixel), p)
-			if channels == 3 {
-				LEAQ(indexed(p, p, 2, 0), p)
-			}
-			LEAQ(indexed(arg("src"), p, 2, 0), p)
-			for h := range sums {
-				sums[h][pixel] = YMM()
-				VMOVAPS(half, sums[h][pixel])
-				if channels == 1 { // Its four lanes will be added up.
-					VPSRAD(U8(2), half, sums[h][pixel])
-				}
-			}
+	for _, steps := range []int{1, 2, 0} { // 0 is any number
+		name := fmt.Sprint("steps", steps)
+		if steps != 0 {
+			CMPQ(arg("taps"), U8(steps*a.step))
+			JNE(LabelRef(name + "Not"))
+		}
+		blocks(name, last, 4, func(x reg.Register) {
+			prefetchLines(x)
+			a.store(name, a.blend(x, steps), x, last)
+		})
+		end()
+		if steps != 0 {
+			Label(name + "Not")
+		}
+	}
+}
+
+// prefetchLines asks for two of the lines at offsets from ahead, for the four pixels from x.
+func prefetchLines(x reg.Register) {
+	ahead, lines := arg("ahead"), arg("lines")
+	pair := copyOf(x)
+	SHRQ(U8(2), pair)
+	for i := range 2 {
+		line := GP64()
+		MOVLQSX(indexed(lines, pair, 8, 4*i), line)
+		PREFETCHT0(indexed(ahead, line, 1, 0))
+	}
+}
+
+type alongPixels struct {
+	fourRows
+	channels, step           int
+	half, byChannel, compact reg.VecVirtual
+}
+
+// blend returns the sums of the four pixels from x, by pair of rows.
+func (a alongPixels) blend(x reg.Register, steps int) (sums [2][4]reg.VecVirtual) {
+	w := arg("taps")
+	IMULQ(x, w)
+	LEAQ(indexed(arg("weights"), w, 2, 0), w)
+	starts, src := arg("starts"), arg("src")
+	for pixel := range 4 {
+		p := GP64()
+		MOVLQSX(indexed(starts, x, 4, 4*pixel), p)
+		if a.channels == 3 {
+			LEAQ(indexed(p, p, 2, 0), p)
+		}
+		LEAQ(indexed(src, p, 2, 0), p)
+		own := [2]reg.VecVirtual{YMM(), YMM()}
+		sums[0][pixel], sums[1][pixel] = own[0], own[1]
+		before := [2]reg.VecVirtual{a.half, a.half}
+		for i := range steps {
+			a.add(own, before, at(w, 2*a.step*(pixel*steps+i)), p, 2*a.step*a.channels*i)
+			before = own
+		}
+		if steps == 0 {
+			VMOVAPS(a.half, own[0])
+			VMOVAPS(a.half, own[1])
 			left, label := arg("taps"), fmt.Sprint("taps", pixel)
 			Label(label)
-			weights := YMM()
-			if channels == 3 {
-				VPBROADCASTD(at(w, 0), weights)
-			} else {
-				VBROADCASTI128(at(w, 0), weights)
-			}
-			for h := range sums {
-				taps := YMM()
-				VBROADCASTI128(r.in(p, 2*h, 0), taps)
-				VINSERTI128(U8(1), r.in(p, 2*h+1, 0), taps, taps)
-				if channels == 3 {
-					VPSHUFB(byChannel, taps, taps)
-				}
-				VPMADDWD(weights, taps, taps)
-				VPADDD(taps, sums[h][pixel], sums[h][pixel])
-			}
-			ADDQ(U8(2*step), w)
-			ADDQ(U8(2*step*channels), p)
-			SUBQ(U8(step), left)
+			a.add(own, own, at(w, 0), p, 0)
+			ADDQ(U8(2*a.step), w)
+			ADDQ(U8(2*a.step*a.channels), p)
+			SUBQ(U8(a.step), left)
 			JNZ(LabelRef(label))
 		}
+	}
+	return sums
+}
 
-		to := GP64()
-		IMUL3Q(U8(channels), x, to)
-		for h := 1; h >= 0; h-- {
-			s := sums[h][:]
-			if channels == 1 {
-				VPHADDD(s[1], s[0], s[0])
-				VPHADDD(s[3], s[2], s[2])
-				VPHADDD(s[2], s[0], s[0])
-			}
-			out, second := toBytes(s), YMM()
-			if channels == 3 {
-				VPSHUFB(compact, out, out)
-			}
-			VEXTRACTI128(U8(1), out, second.AsX())
-			for i, pixels := range []reg.VecVirtual{second, out} {
-				row := indexed(r.out[2*h+1-i], to, 1, 0)
-				if channels == 1 {
-					VMOVD(pixels.AsX(), row)
-					continue
-				}
-				VMOVQ(pixels.AsX(), row)
-				VPEXTRD(U8(2), pixels.AsX(), row.Offset(8))
-			}
+// add sets sums to before plus one step of taps.
+func (a alongPixels) add(sums, before [2]reg.VecVirtual, w Mem, p reg.Register, disp int) {
+	weights := YMM()
+	if a.channels == 3 {
+		VPBROADCASTD(w, weights)
+	} else {
+		VBROADCASTI128(w, weights)
+	}
+	for h, sum := range sums {
+		taps := YMM()
+		VBROADCASTI128(a.in(p, 2*h, disp), taps)
+		VINSERTI128(U8(1), a.in(p, 2*h+1, disp), taps, taps)
+		if a.channels == 3 {
+			VPSHUFB(a.byChannel, taps, taps)
 		}
-	})
-	end()
+		VPMADDWD(weights, taps, taps)
+		VPADDD(taps, before[h], sum)
+	}
+}
+
+func (a alongPixels) store(label string, sums [2][4]reg.VecVirtual, x, last reg.Register) {
+	var pairs [2]reg.VecVirtual
+	for h := range pairs {
+		s := sums[h][:]
+		if a.channels == 1 {
+			VPHADDD(s[1], s[0], s[0])
+			VPHADDD(s[3], s[2], s[2])
+			VPHADDD(s[2], s[0], s[0])
+			s = []reg.VecVirtual{s[0]}
+		}
+		if pairs[h] = toBytes(s); a.channels == 3 {
+			VPSHUFB(a.compact, pairs[h], pairs[h])
+		}
+	}
+	to := GP64()
+	IMUL3Q(U8(a.channels), x, to)
+	if a.channels == 3 { // A whole half is quicker to store, where later pixels will cover its last four bytes.
+		ahead := GP64()
+		LEAQ(at(x, 2), ahead)
+		CMPQ(ahead, last)
+		JGT(LabelRef(label + "Edge"))
+		for h := 1; h >= 0; h-- {
+			VEXTRACTI128(U8(1), pairs[h], indexed(a.out[2*h+1], to, 1, 0))
+			VMOVDQU(pairs[h].AsX(), indexed(a.out[2*h], to, 1, 0))
+		}
+		JMP(LabelRef(label + "Stored"))
+		Label(label + "Edge")
+	}
+	for h := 1; h >= 0; h-- {
+		second := YMM()
+		VEXTRACTI128(U8(1), pairs[h], second.AsX())
+		for i, pixels := range []reg.VecVirtual{second, pairs[h]} {
+			row := indexed(a.out[2*h+1-i], to, 1, 0)
+			if a.channels == 1 {
+				VMOVD(pixels.AsX(), row)
+				continue
+			}
+			VMOVQ(pixels.AsX(), row)
+			VPEXTRD(U8(2), pixels.AsX(), row.Offset(8))
+		}
+	}
+	if a.channels == 3 {
+		Label(label + "Stored")
+	}
 }

@@ -84,10 +84,7 @@ func blendDown(v isa) {
 	SUBQ(U8(v.bytes), last)
 
 	repeat("row", arg("count"), func() {
-		top := GP64()
-		MOVLQSX(at(starts, 0), top)
-		IMULQ(stride, top)
-		ADDQ(arg("src"), top)
+		top := topRow(starts, stride)
 		for _, fixed := range []int{1, 2, 0} { // pairs of taps; 0 is any number
 			name := fmt.Sprint("pairs", fixed)
 			if fixed != 0 {
@@ -142,4 +139,86 @@ func blendDown(v isa) {
 		LEAQ(indexed(dst, arg("pitch"), 2, 0), dst)
 	})
 	end()
+}
+
+// blendDownSplit is the vertical pass for rows of two and of four taps whose weights are split into bytes, which halves
+// the multiplications. With sums H and L of the high and low parts, (128 H + L + 128) >> 8 is (H + (L >> 7) + 1) >> 1.
+func blendDownSplit() {
+	begin("blendDownSplitAVX2", "func(dst *int16, pitch int, src *byte, stride, values int, starts, lengths *int32, split *int8, count int)")
+	dst, stride, last := arg("dst"), arg("stride"), arg("values")
+	starts, lengths, split := arg("starts"), arg("lengths"), arg("split")
+	zero := YMM()
+	VPXOR(zero, zero, zero)
+	SUBQ(U8(avx2.bytes), last)
+
+	repeat("row", arg("count"), func() {
+		top := topRow(starts, stride)
+		CMPL(at(lengths, 0), U8(2))
+		JNE(LabelRef("two"))
+		for pairs, name := range []string{"one", "two"} {
+			if pairs > 0 {
+				JMP(LabelRef("next"))
+				Label(name)
+			}
+			weights := make([]reg.VecVirtual, 2*(pairs+1))
+			for i := range weights {
+				weights[i] = YMM()
+				VPBROADCASTW(at(split, 2*i), weights[i])
+			}
+			blocks(name+"Block", last, avx2.bytes, func(x reg.Register) {
+				p := GP64()
+				LEAQ(indexed(top, x, 1, 0), p)
+				sums := splitSums(p, stride, weights)
+				for _, sum := range sums {
+					VPSRAW(U8(downShift-1), sum[1], sum[1])
+					VPSUBW(sum[0], sum[1], sum[0])
+					VPAVGW(zero, sum[0], sum[0])
+				}
+				for h, sum := range sums { // Interleaving worked within halves.
+					VMOVDQU(sum[0].AsX(), indexed(dst, x, 2, 16*h))
+					VEXTRACTI128(U8(1), sum[0], indexed(dst, x, 2, 32+16*h))
+				}
+			})
+		}
+		Label("next")
+		ADDQ(U8(4), starts)
+		ADDQ(U8(4), lengths)
+		ADDQ(U8(8), split)
+		LEAQ(indexed(dst, arg("pitch"), 2, 0), dst)
+	})
+	end()
+}
+
+// splitSums returns minus H and L, for the first and for the last eight bytes of each half of a vector at p.
+func splitSums(p, stride reg.Register, weights []reg.VecVirtual) (sums [2][2]reg.VecVirtual) {
+	for pair := range len(weights) / 2 {
+		if pair > 0 {
+			LEAQ(indexed(p, stride, 2, 0), p)
+		}
+		upper, lower := YMM(), YMM()
+		VMOVDQU(at(p, 0), upper)
+		VMOVDQU(indexed(p, stride, 1, 0), lower)
+		for h, interleave := range []func(...Op){VPUNPCKLBW, VPUNPCKHBW} {
+			both := YMM()
+			interleave(lower, upper, both)
+			for part := range 2 {
+				product := YMM()
+				VPMADDUBSW(weights[2*pair+part], both, product)
+				if pair > 0 {
+					VPADDW(sums[h][part], product, product)
+				}
+				sums[h][part] = product
+			}
+		}
+	}
+	return sums
+}
+
+// topRow returns the address of the first source row of an output row.
+func topRow(starts, stride reg.Register) reg.Register {
+	top := GP64()
+	MOVLQSX(at(starts, 0), top)
+	IMULQ(stride, top)
+	ADDQ(arg("src"), top)
+	return top
 }

@@ -15,6 +15,7 @@ func main() {
 			convert(v, t)
 		}
 	}
+	blendDownSplit()
 	blendAlongPermute("Narrow", false)
 	blendAlongPermute("Wide", true)
 	blendAlongPixels(1)
