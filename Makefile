@@ -17,7 +17,7 @@ TAGS := libdeflate
 PYTHON_SOURCE = $(shell find daemon deploy ops -name '*.py' ! -path '*/tests/*' ! -name conftest.py 2>/dev/null)
 
 .PHONY: build demo test test-go test-python test-frameworks test-deploy test-arm64 lint lint-go lint-python \
-	generate check-generated wheel release cluster clean libraries ffmpeg
+	bench generate check-generated wheel release cluster clean libraries ffmpeg
 
 build: libraries
 	@echo go build -o $(PROGRAM)
@@ -53,6 +53,10 @@ test-arm64:
 	$(ARM64) test -exec qemu-aarch64 -run Pinned ./ops ./shard
 	mkdir -p build && $(ARM64) build -gcflags=-S ./ops/... ./shard 2> build/arm64.s
 	@! grep -E '\sFN?M(ADD|SUB)[DS]\s' build/arm64.s || { echo "wrap these products in float64() or float32()"; exit 1; }
+
+bench: build ffmpeg build/venv-bench/ready
+	PATH="$(CURDIR)/build/bin:$$PATH" PYTHONPATH=daemon/client/python:daemon/bench \
+		build/venv-bench/bin/python -m compare --data '$(DATA)' $(OPTIONS)
 
 lint: lint-go lint-python
 
@@ -95,7 +99,8 @@ build/venv/ready: daemon/tests/requirements.txt
 build/venv-frameworks/ready: daemon/tests/requirements-frameworks.txt daemon/tests/requirements.txt
 build/venv-lint/ready: daemon/tests/requirements-lint.txt daemon/tests/requirements.txt
 build/venv-deploy/ready: deploy/tests/requirements.txt daemon/tests/requirements.txt
-build/venv/ready build/venv-frameworks/ready build/venv-lint/ready build/venv-deploy/ready:
+build/venv-bench/ready: daemon/bench/requirements.txt daemon/tests/requirements-frameworks.txt daemon/tests/requirements.txt
+build/venv/ready $(foreach use,frameworks lint deploy bench,build/venv-$(use)/ready):
 	@$(PROVIDE) venv $(@D)
 	$(@D)/bin/python -m pip install -q --disable-pip-version-check --no-compile $(addprefix -r ,$^)
 	@touch $@

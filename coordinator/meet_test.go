@@ -126,10 +126,10 @@ func TestManyWorkersAreNumberedByDaemon(t *testing.T) {
 	expect(t, "", all...)
 	taken := map[int]bool{}
 	for i, w := range all {
-		if taken[w.Met.Rank] || w.Met.Rank/8 != i%8 || w.Digest != all[0].Digest {
+		if taken[w.Rank] || w.Rank/8 != i%8 || w.Digest != all[0].Digest {
 			t.Fatalf("a worker on d%d got %+v", i%8, w.Met)
 		}
-		taken[w.Met.Rank] = true
+		taken[w.Rank] = true
 	}
 }
 

@@ -35,7 +35,7 @@ func (f *Feed) newSupply(ctx context.Context) *supply {
 func (s *supply) close() {
 	s.crew.dismiss(func() {
 		s.db.Release()
-		s.Feed.Close()
+		s.engine.feeds.release(s.Feed)
 	})
 }
 

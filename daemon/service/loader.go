@@ -73,7 +73,7 @@ func (s *Service) warm(c *call, r *wire.Warm) error {
 		if err != nil {
 			return err
 		}
-		return c.Reply(wire.Warmed(warmed))
+		return c.Reply(warmed)
 	})
 }
 

@@ -54,7 +54,8 @@ func newAxis(key axisKey) *axis {
 	}
 	var weights []float64
 	for i := range a.starts {
-		before, start := len(weights), 0
+		var start int
+		before := len(weights)
 		if key.filter == Nearest {
 			weights, start = append(weights, 1), int(a.centres[i])
 		} else {
@@ -78,9 +79,10 @@ func newAxis(key axisKey) *axis {
 			positions[i] -= int32(a.lo)
 		}
 	}
-	if key.pass == along1 || key.pass == along3 {
+	switch key.pass {
+	case along1, along3:
 		a.permutes = newPermutes(a)
-	} else if key.pass == down {
+	case down:
 		a.split = splitWeights(a)
 	}
 	return a

@@ -52,7 +52,7 @@ def main() -> int:
     os.environ.update(TQDM_DISABLE="1", TF_CPP_MIN_LOG_LEVEL="2")
     data = Data(options.data.resolve(), options.work.resolve())
     tasks = [task for task in TASKS if task.name in (options.tasks or [task.name])]
-    results, failures = [], 0
+    results, failures = list[Result](), 0
     # Each loader gets a new process, so that none inherits another's threads or memory.
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as processes:
         for name in {task.data for task in tasks}:
