@@ -32,6 +32,7 @@ type Decoder struct {
 	inflater inflater
 	unfilter unfilter.Scratch
 	colors   colorTable
+	depths   depthTable
 	jpeg     libjpeg
 }
 

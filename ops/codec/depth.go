@@ -27,14 +27,46 @@ func (d *Decoder) depth(r raster, f *sample.Field) (p sample.Plane, err error) {
 		}
 	}
 	p = d.converted.plane(r.H, r.W, 1, sample.Float32)
+	if r.Type == sample.Uint16 && r.C == 1 && r.H*r.W >= depthLevels {
+		table, out := d.depths.use(scale, invalid), sample.View[float32](p.Pix)
+		for i, v := range sample.View[uint16](r.Pix)[:len(out)] {
+			out[i] = table[v]
+		}
+		return p, nil
+	}
 	return p, d.eachRow(r.Plane, 0, func(y int, values []float64) error {
 		out := sample.View[float32](p.Row(y))
 		for x, v := range values {
-			if len(invalid) > 0 && (math.IsNaN(v) || slices.Contains(invalid, v)) {
-				v = 0
-			}
-			out[x] = float32(v * scale)
+			out[x] = depthOf(v, scale, invalid)
 		}
 		return nil
 	})
+}
+
+func depthOf(stored, scale float64, invalid []float64) float32 {
+	if len(invalid) > 0 && (math.IsNaN(stored) || slices.Contains(invalid, stored)) {
+		stored = 0
+	}
+	return float32(stored * scale)
+}
+
+const depthLevels = 1 << 16
+
+// depthTable holds the depth of every 16-bit value, which is what sensors store.
+type depthTable struct {
+	scale   float64
+	invalid []float64
+	depths  *[depthLevels]float32
+}
+
+func (t *depthTable) use(scale float64, invalid []float64) *[depthLevels]float32 {
+	if scale != t.scale || !slices.Equal(invalid, t.invalid) {
+		if t.scale, t.invalid = scale, slices.Clone(invalid); t.depths == nil {
+			t.depths = new([depthLevels]float32)
+		}
+		for v := range t.depths {
+			t.depths[v] = depthOf(float64(v), scale, invalid)
+		}
+	}
+	return t.depths
 }

@@ -47,6 +47,27 @@ func TestDepthIsScaledAndInvalidValuesBecomeZero(t *testing.T) {
 	}
 }
 
+func TestLargeSixteenBitDepthFollowsEachFieldsSettings(t *testing.T) {
+	stored := make([]uint16, depthLevels)
+	for v := range stored {
+		stored[v] = uint16(v)
+	}
+	data := sample.Data{Encoded: npyOf("<u2", "False", "(256, 256)", sample.Bytes(stored))}
+	var d Decoder
+	for _, f := range []sample.Field{{Scale: 0.001}, {Scale: 0.001, Invalid: []float64{65535}}, {Scale: 2, Invalid: []float64{65535}}} {
+		f.Kind = sample.Depth
+		for v, got := range sample.View[float32](must(d.Plane(data, &f, Options{})).Pix) {
+			want := float32(float64(v) * f.Scale)
+			if v == 65535 && f.Invalid != nil {
+				want = 0
+			}
+			if got != want {
+				t.Fatalf("%d is %v, not %v, with %+v", v, got, want, f)
+			}
+		}
+	}
+}
+
 func TestHalfFloats(t *testing.T) {
 	got := must(decode(npyOf("<f2", "False", "(1, 4)", sample.Bytes([]uint16{0x3c00, 0xc100, 1, 0x7c00})), depthField))
 	if values := sample.View[float32](got.Pix); !slices.Equal(values, []float32{1, -2.5, 0x1p-24, float32(math.Inf(1))}) {
