@@ -105,9 +105,9 @@ func (f *files) appending(n, near int64, write func() (last []byte, err error)) 
 	f.logEnd += n
 	if f.writing != nil {
 		f.logEnd = int64(address(last)-address(f.writing.mapping)) + int64(len(last))
+		// Badger waits for the disk when it finishes a log file, so the disk had better start now.
+		startWriteback(f.log.file, f.writing.mapping, start&^(hugePage-1), f.logEnd&^(hugePage-1))
 	}
-	// Badger waits for the disk when it finishes a log file, so the disk had better start now.
-	startWriteback(f.log.file, start&^(hugePage-1), f.logEnd&^(hugePage-1))
 	if f.journal.finished() {
 		f.journal.advance()
 	}

@@ -38,9 +38,13 @@ func allocate(file *os.File, offset, n int64) error {
 	}
 }
 
-func startWriteback(file *os.File, from, to int64) {
+// startWriteback first unmaps the range in one go, or the kernel would interrupt every core to write-protect each page.
+// Mapped again for reading, it can have large pages, which written mappings do not get.
+func startWriteback(file *os.File, mapping []byte, from, to int64) {
 	if to > from {
+		_ = unix.Madvise(mapping[from:to], unix.MADV_DONTNEED)
 		_ = unix.SyncFileRange(int(file.Fd()), from, to-from, unix.SYNC_FILE_RANGE_WRITE)
+		populate(mapping[from:to])
 	}
 }
 

@@ -43,6 +43,8 @@ func serverOptions(token string) *server.Options {
 		WriteDeadline:   never,
 		// A full queue is one worker's own trouble, and must not slow the publisher that serves them all.
 		NoFastProducerStall: true,
+		// Each request is a connection, and nothing reads the record of the last 10,000. Zero means that default.
+		MaxClosedClients: 1,
 	}
 }
 

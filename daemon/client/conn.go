@@ -6,6 +6,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"io"
 	"os"
 	"os/exec"
 	"strings"
@@ -81,6 +82,16 @@ func (c *Conn) Call(ctx context.Context, verb string, request, reply any, progre
 	return x.request(ctx, verb, request, reply)
 }
 
+// readSpec stops just past the limit, which the daemon reports.
+func readSpec(name string) ([]byte, error) {
+	file, err := os.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return io.ReadAll(io.LimitReader(file, wire.MaxSpecBytes+1))
+}
+
 // NewLoad names the spec in a YAML or JSON file, overridden by the keys of spec. Either may be absent.
 func NewLoad(file string, spec any) (wire.Load, error) {
 	load := wire.Load{Protocol: wire.Protocol, Version: wire.Version}
@@ -91,7 +102,7 @@ func NewLoad(file string, spec any) (wire.Load, error) {
 	}
 	if file != "" {
 		load.File = &wire.File{Name: file}
-		if load.File.Content, err = os.ReadFile(file); err != nil {
+		if load.File.Content, err = readSpec(file); err != nil {
 			return load, wire.Errorf(wire.SpecError, "cannot read the spec file: %v", err)
 		}
 	}

@@ -19,7 +19,7 @@ import (
 
 // The limits of a spec file, and of the overrides.
 const (
-	MaxBytes = 1 << 20
+	MaxBytes = wire.MaxSpecBytes
 	MaxDepth = 32
 )
 
@@ -61,8 +61,7 @@ func (r *reader) at(line int) *value { return &value{file: r.file, line: line} }
 
 func (r *reader) checkSize(text []byte) error {
 	if len(text) > MaxBytes {
-		return r.at(0).errorf("the spec has %d bytes, and the limit is %d; list samples in a manifest, not in the spec",
-			len(text), MaxBytes)
+		return r.at(0).errorf("the spec is too long, as the limit is %d bytes; list samples in a manifest, not in the spec", MaxBytes)
 	}
 	return nil
 }

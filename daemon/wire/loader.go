@@ -19,6 +19,9 @@ type Load struct {
 	Node string `json:"node,omitempty"`
 }
 
+// MaxSpecBytes is the most that a spec file, or its overrides, may hold.
+const MaxSpecBytes = 1 << 20
+
 // File is a file's name, for messages, and its bytes.
 type File struct {
 	Name    string `json:"name"`

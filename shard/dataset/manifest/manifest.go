@@ -116,6 +116,7 @@ type lister struct {
 	b      *dataset.Builder
 	root   string
 	fields []dataset.Mapped
+	typed  []spellings // by field
 	key    []byte
 }
 
@@ -125,6 +126,7 @@ func (l *lister) declare(first []string) {
 		f := &l.fields[k].Field
 		f.Listed = !f.Kind.Spatial() && (f.Kind != sample.Array || !dataset.HasExtension(strings.TrimSpace(first[k]), []string{".npy"}))
 		l.b.AddField(*f)
+		l.typed = append(l.typed, spellings{})
 	}
 }
 
@@ -172,6 +174,7 @@ func (l *lister) hold(field int, value string) error {
 		return fmt.Errorf("%.60s is a list, and a label is one value; set `fields`, and give it the kind array or text", value)
 	case f.Kind == sample.Label:
 		l.b.Label(field, value)
+		return l.typed[field].check(value)
 	default:
 		tensor, err := record.Numbers(value)
 		if err != nil {

@@ -87,6 +87,7 @@ func TestFaultsNameTheirCause(t *testing.T) {
 		"p/a.png,owl\n":                     "header row",
 		"PK\x03\x04":                        "workbook",
 		clean + "p/a.png,owl,big\n":         "line 4 has 3 cells",
+		clean + "p/a.png,Owl\n":             `"Owl" differs from the earlier "owl"`,
 		clean + "\"p/a.png,owl\nx,y\n":      "line 4 has a quote",
 		clean + "p/a.png,caf\xe9\n":         "line 4 is not UTF-8",
 		clean + `C:\p\a.png,owl`:            "Windows drive",

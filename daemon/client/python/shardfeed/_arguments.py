@@ -17,6 +17,7 @@ from ._version import PROTOCOL, __version__
 from .errors import SpecError
 
 _DEEPEST = 32
+_LONGEST_SPEC = 1 << 20
 
 
 @dataclasses.dataclass
@@ -67,7 +68,8 @@ def describe_load(spec: Mapping[str, Any], node: str | None) -> Json:
 
 def read_spec_file(path: str | os.PathLike[str]) -> Json:
     try:
-        content = Path(path).expanduser().read_bytes()
+        with Path(path).expanduser().open("rb") as file:
+            content = file.read(_LONGEST_SPEC + 1)  # Enough for the daemon to refuse it.
     except OSError as error:
         raise SpecError(f"cannot read the spec file {os.fspath(path)}: {error.strerror}") from error
     return {"name": os.fspath(path), "content": base64.b64encode(content).decode()}

@@ -5,7 +5,7 @@ import warnings
 import zlib
 
 import pytest
-from harness import daemon_pid, epoch_fingerprints, make_images, picture
+from harness import command, daemon_pid, epoch_fingerprints, make_images, picture
 from PIL import Image
 
 import shardfeed
@@ -78,6 +78,12 @@ def test_a_state_of_another_run(spec, change):
 def test_a_missing_spec_file(tmp_path):
     with pytest.raises(shardfeed.SpecError, match="absent.yaml"):
         shardfeed.Loader.from_file(tmp_path / "absent.yaml")
+
+
+def test_an_endless_spec_file_is_refused():
+    with pytest.raises(shardfeed.SpecError, match="the limit is 1048576"):
+        len(shardfeed.Loader.from_file("/dev/zero"))
+    assert "the limit is 1048576" in command("inspect", "/dev/zero", check=False).stderr
 
 
 def test_a_missing_or_empty_folder(spec, tmp_path):
