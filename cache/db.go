@@ -69,11 +69,16 @@ func (db *DB) Has(key Key) bool {
 // Put stores value, which now belongs to the cache, and never waits. It reports false if the
 // value was dropped, because the budget or the disk is full or the disk is behind.
 func (db *DB) Put(key Key, value []byte) bool {
-	if db.current.Load().offer(key, value, maxPending) == accepted {
+	if db.Offer(key, value) {
 		return true
 	}
 	db.store.dropped.Add(1)
 	return false
+}
+
+// Offer is Put for a value that will be put again, and so does not count as dropped.
+func (db *DB) Offer(key Key, value []byte) bool {
+	return db.current.Load().offer(key, value, maxPending) == accepted
 }
 
 // PutWait is Put for background work: it waits for a disk that is behind, and leaves half of the
@@ -84,6 +89,9 @@ func (db *DB) PutWait(ctx context.Context, key Key, value []byte) bool {
 		answer = db.current.Load().offer(key, value, maxPending/2)
 		return answer != busy
 	})
+	if answer == refused {
+		db.store.dropped.Add(1)
+	}
 	return answer == accepted
 }
 

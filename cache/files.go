@@ -30,9 +30,10 @@ type files struct {
 	dir     string
 	version uint64 // Above that of every inherited entry, so that a damaged one can be replaced.
 	sizes
-	frozen  bool // Opened on a disk too full for compactions, and so for writes.
-	watcher *watcher
-	logs    atomic.Pointer[[]logFile] // By address.
+	frozen   bool // Opened on a disk too full for compactions, and so for writes.
+	watcher  *watcher
+	logs     atomic.Pointer[[]logFile] // By address.
+	flushing atomic.Bool
 
 	// Used only by the writer.
 	log, journal tail

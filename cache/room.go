@@ -105,8 +105,7 @@ func (f *files) appending(n, near int64, write func() (last []byte, err error)) 
 	f.logEnd += n
 	if f.writing != nil {
 		f.logEnd = int64(address(last)-address(f.writing.mapping)) + int64(len(last))
-		// Badger waits for the disk when it finishes a log file, so the disk had better start now.
-		startWriteback(f.log.file, f.writing.mapping, start&^(hugePage-1), f.logEnd&^(hugePage-1))
+		f.writeBack(start&^(hugePage-1), f.logEnd&^(hugePage-1))
 	}
 	if f.journal.finished() {
 		f.journal.advance()
@@ -120,4 +119,20 @@ func (f *files) appending(n, near int64, write func() (last []byte, err error)) 
 	f.spill(near, (f.logEnd-writeLag)&^(hugePage-1))
 	f.survey(near)
 	return nil
+}
+
+// writeBack sends part of the log to the disk now. Badger waits for the disk when it finishes a log file, and the
+// queue would overflow meanwhile if there were much left to write, or to flush from the disk's own cache.
+func (f *files) writeBack(from, to int64) {
+	if to <= from {
+		return
+	}
+	mapping := f.writing.mapping
+	startWriteback(f.log.file, mapping, from, to)
+	if f.flushing.CompareAndSwap(false, true) {
+		go func() {
+			defer f.flushing.Store(false)
+			flush(mapping[:to])
+		}()
+	}
 }

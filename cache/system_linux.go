@@ -41,12 +41,13 @@ func allocate(file *os.File, offset, n int64) error {
 // startWriteback first unmaps the range in one go, or the kernel would interrupt every core to write-protect each page.
 // Mapped again for reading, it can have large pages, which written mappings do not get.
 func startWriteback(file *os.File, mapping []byte, from, to int64) {
-	if to > from {
-		_ = unix.Madvise(mapping[from:to], unix.MADV_DONTNEED)
-		_ = unix.SyncFileRange(int(file.Fd()), from, to-from, unix.SYNC_FILE_RANGE_WRITE)
-		populate(mapping[from:to])
-	}
+	_ = unix.Madvise(mapping[from:to], unix.MADV_DONTNEED)
+	_ = unix.SyncFileRange(int(file.Fd()), from, to-from, unix.SYNC_FILE_RANGE_WRITE)
+	populate(mapping[from:to])
 }
+
+// flush returns once the disk has made a mapping's bytes durable. One that has since been unmapped is only an error.
+func flush(mapping []byte) { _ = unix.Msync(mapping, unix.MS_SYNC) }
 
 // logMappings finds Badger's mappings of the logs in dir, by file name.
 func logMappings(dir string) map[string][]byte {

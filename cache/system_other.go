@@ -19,6 +19,7 @@ func (*watcher) close()                           {}
 func diskSpace(string) (free, total int64)          { return 0, 0 }
 func allocate(*os.File, int64, int64) error         { return nil }
 func startWriteback(*os.File, []byte, int64, int64) {}
+func flush([]byte)                                  {}
 func logMappings(string) map[string][]byte          { return nil }
 func useHugePages([]byte, bool)                     {}
 func populate([]byte)                               {}

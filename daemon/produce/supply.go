@@ -191,7 +191,7 @@ func (s *supply) build(t *turn, j *job, p place) error {
 			return err
 		})
 		if err == nil && !j.passed {
-			s.db.Put(key, value) // before the next to ask can miss it
+			s.db.Offer(key, value) // before the next to ask can miss it
 		}
 		return value, err
 	})
@@ -211,7 +211,11 @@ func (s *supply) deliver(t *turn, j *job, p place, value []byte) {
 
 // keep caches a value. A job that only fills the cache can afford to wait for the disk.
 func (s *supply) keep(t *turn, j *job, key cache.Key, value []byte) {
-	if !j.passed && !s.db.Put(key, value) && j.everything {
+	switch {
+	case j.passed:
+	case !j.everything:
+		s.db.Put(key, value)
+	case !s.db.Offer(key, value):
 		t.yield()
 		s.db.PutWait(t.ctx, key, value)
 	}
