@@ -13,8 +13,7 @@ import (
 	"strings"
 
 	"github.com/alecthomas/kong"
-	"github.com/goccy/go-yaml"
-	"github.com/goccy/go-yaml/ast"
+	"go.yaml.in/yaml/v4"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
@@ -67,7 +66,8 @@ func readConfig(path string, app *kong.Application) (*configFile, error) {
 		return next(nil)
 	})
 	file := &configFile{path, map[string]any{}}
-	for _, key := range slices.Sorted(maps.Keys(nodes)) {
+	for pair := range slices.Chunk(nodes, 2) {
+		key, value := pair[0].Value, pair[1]
 		name := strings.ReplaceAll(key, "_", "-")
 		if flags[name] == nil {
 			return nil, fmt.Errorf("there is no key %q: the keys are %s", key, strings.Join(slices.Sorted(maps.Keys(flags)), ", "))
@@ -75,14 +75,15 @@ func readConfig(path string, app *kong.Application) (*configFile, error) {
 		if _, twice := file.values[name]; twice {
 			return nil, fmt.Errorf("%s is set twice: keep one", name)
 		}
-		if file.values[name], err = file.written(nodes[key], flags[name], flags[name].IsSlice()); err != nil {
-			return nil, fmt.Errorf("line %d: %s %w", nodes[key].GetToken().Position.Line, key, err)
+		if file.values[name], err = file.written(value, flags[name], flags[name].IsSlice()); err != nil {
+			return nil, fmt.Errorf("line %d: %s %w", value.Line, key, err)
 		}
 	}
 	return file, nil
 }
 
-func readMapping(path string) (map[string]ast.Node, error) {
+// readMapping returns keys and values in turn.
+func readMapping(path string) ([]*yaml.Node, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
@@ -95,24 +96,28 @@ func readMapping(path string) (map[string]ast.Node, error) {
 	if len(text) > maxConfigBytes {
 		return nil, fmt.Errorf("it is over %d KiB: is it the right file?", maxConfigBytes>>10)
 	}
-	var nodes map[string]ast.Node
-	if err := yaml.Unmarshal(text, &nodes); err != nil {
-		return nil, fmt.Errorf("%s: write one `flag: value` on each line", yaml.FormatError(err, false, false))
+	const remedy = "write one `flag: value` on each line"
+	var document yaml.Node
+	switch err := yaml.Unmarshal(text, &document); {
+	case err != nil:
+		return nil, fmt.Errorf("%w: %s", err, remedy)
+	case len(document.Content) == 0 || document.Content[0].ShortTag() == "!!null":
+		return nil, nil
+	case document.Content[0].Kind != yaml.MappingNode:
+		return nil, errors.New("it is no mapping: " + remedy)
 	}
-	return nodes, nil
+	return document.Content[0].Content, nil
 }
 
 // written returns a node's text, nil for an empty one, or the texts of a list. Paths start from the file's folder.
-func (f *configFile) written(node ast.Node, flag *kong.Flag, list bool) (any, error) {
-	switch node := node.(type) {
-	case nil, *ast.NullNode:
-		return nil, nil
-	case *ast.SequenceNode:
+func (f *configFile) written(node *yaml.Node, flag *kong.Flag, list bool) (any, error) {
+	switch node.Kind {
+	case yaml.SequenceNode:
 		if !list {
 			return nil, errors.New("takes one value, not a list")
 		}
 		items := []any{}
-		for _, item := range node.Values {
+		for _, item := range node.Content {
 			text, err := f.written(item, flag, false)
 			if err != nil {
 				return nil, err
@@ -122,9 +127,9 @@ func (f *configFile) written(node ast.Node, flag *kong.Flag, list bool) (any, er
 			}
 		}
 		return items, nil
-	case *ast.StringNode, *ast.IntegerNode, *ast.FloatNode, *ast.BoolNode:
-		text := node.GetToken().Value
-		if text == "" {
+	case yaml.ScalarNode:
+		text := node.Value
+		if text == "" || node.ShortTag() == "!!null" {
 			return nil, nil
 		}
 		isPath := flag.Tag.Type == "path" || flag.Name == "root" && !strings.Contains(text, "://")
@@ -133,7 +138,7 @@ func (f *configFile) written(node ast.Node, flag *kong.Flag, list bool) (any, er
 		}
 		return text, nil
 	default:
-		return nil, fmt.Errorf("takes a plain or quoted value, not a YAML %s", node.Type().YAMLName())
+		return nil, errors.New("takes a plain or quoted value, not a YAML mapping or alias")
 	}
 }
 
