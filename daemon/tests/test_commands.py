@@ -127,6 +127,7 @@ def test_flags_beat_variables_beat_the_file_and_a_restart_keeps_them(home, tmp_p
         ("cache-sise: 1GB", 'no key "cache-sise"'),
         ("cache-size: 1,5GB", '"1,5GB"'),
         ("cache-size: 1\ncache_size: 2", "twice"),
+        ("threads: 1\n---\nthreads: 2", "twice"),
         ("threads: [1, 2]", "line 1: threads takes one value"),
         ("threads=4", "flag: value"),
         ("http: localhost", "give a port"),

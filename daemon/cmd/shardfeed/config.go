@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -97,16 +98,19 @@ func readMapping(path string) ([]*yaml.Node, error) {
 		return nil, fmt.Errorf("it is over %d KiB: is it the right file?", maxConfigBytes>>10)
 	}
 	const remedy = "write one `flag: value` on each line"
-	var document yaml.Node
-	switch err := yaml.Unmarshal(text, &document); {
-	case err != nil:
-		return nil, fmt.Errorf("%w: %s", err, remedy)
-	case len(document.Content) == 0 || document.Content[0].ShortTag() == "!!null":
-		return nil, nil
-	case document.Content[0].Kind != yaml.MappingNode:
-		return nil, errors.New("it is no mapping: " + remedy)
+	var pairs []*yaml.Node
+	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
+		var document yaml.Node
+		switch err := decoder.Decode(&document); {
+		case errors.Is(err, io.EOF):
+			return pairs, nil
+		case err != nil:
+			return nil, fmt.Errorf("%w: %s", err, remedy)
+		case document.Content[0].Kind != yaml.MappingNode && document.Content[0].ShortTag() != "!!null":
+			return nil, errors.New("it is no mapping: " + remedy)
+		}
+		pairs = append(pairs, document.Content[0].Content...)
 	}
-	return document.Content[0].Content, nil
 }
 
 // written returns a node's text, nil for an empty one, or the texts of a list. Paths start from the file's folder.
