@@ -41,7 +41,11 @@ type Number interface {
 // View returns b as elements, without copying.
 func View[T Number](b []byte) []T {
 	var element T
-	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(b))), len(b)/int(unsafe.Sizeof(element)))
+	count := len(b) / int(unsafe.Sizeof(element))
+	if count == 0 { // A pointer to an element would reach past b.
+		return nil
+	}
+	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(b))), count)
 }
 
 // Bytes is the inverse of View.

@@ -86,17 +86,18 @@ func (f *ffmpeg) decode(ctx context.Context, video *os.File, visit func(t int, d
 	cmd := exec.CommandContext(running, f.program, f.args...)
 	cmd.Stdout, cmd.Stderr, cmd.ExtraFiles, cmd.SysProcAttr = sink, &said, []*os.File{video}, tiedToParent()
 	cmd.Env = append(slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "FFREPORT=") }), "AV_LOG_FORCE_NOCOLOR=1")
-	ended := make(chan error, 1)
+	started, ended := make(chan struct{}), make(chan error, 1)
 	go func() {
 		// The kernel kills the child when the thread that started it ends, so that thread must stay.
 		runtime.LockOSThread()
 		defer runtime.UnlockOSThread()
 		err := errors.Join(cmd.Start(), sink.Close())
-		if err == nil {
+		if close(started); err == nil {
 			err = cmd.Wait()
 		}
 		ended <- err
 	}()
+	<-started // Until then, the caller must not close the video.
 
 	count, err := readFrames(frames, visit)
 	if ctx.Err() != nil {
