@@ -229,7 +229,6 @@ def test_warm_leaves_the_job_nothing_to_decode(hosts, tmp_path, flags, shares):
     (tmp_path / "spec.json").write_text(json.dumps(spec))
     done = command("warm", tmp_path / "spec.json", "--home", hosts[1].home, "--json", *flags)
     world_size = max(3, sum(map(len, shares.values())))
-    assert "warming" in done.stderr
     assert [(s["member"], s["ranks"], s["cached"]) for s in json.loads(done.stdout)] == [
         (name, ranks, 198 * len(ranks) // world_size) for name, ranks in shares.items()
     ]
@@ -239,3 +238,13 @@ def test_warm_leaves_the_job_nothing_to_decode(hosts, tmp_path, flags, shares):
             epoch_fingerprints(spec, home=host.home, rank=rank, world_size=world_size, seed=9)
     # A new spec decodes one sample, to check its shapes.
     assert all(now - then <= 1 for now, then in zip(decoded(hosts), before, strict=True))
+
+
+def test_warm_draws_its_bar_only_on_a_terminal(images, tmp_path):
+    (file := tmp_path / "spec.json").write_text(json.dumps({"source": str(images), "batch_size": 1}))
+    assert not command("warm", file).stderr
+    screen, terminal = os.openpty()
+    with open(screen, "rb", 0) as shown, open(terminal, "wb") as stderr:
+        subprocess.run(["shardfeed", "warm", file], stderr=stderr, check=True, timeout=PATIENCE)
+        os.set_blocking(screen, False)
+        assert b"warming" in shown.read(1 << 16)

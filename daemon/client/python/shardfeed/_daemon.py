@@ -51,6 +51,7 @@ class Daemon:
         if self.home:
             self.home = os.path.abspath(os.path.expanduser(self.home))
         self._address: Json = {}
+        self._served = False
 
     def ask(self, verb: str, request: Json, timeout: float) -> Json:
         """Returns the reply to a request."""
@@ -116,6 +117,7 @@ class Daemon:
         while True:
             connection = self._try(wait) or self._start(wait)
             if connection:
+                self._served = True
                 return connection
 
     def _try(self, wait: Wait) -> Connection | None:
@@ -165,6 +167,6 @@ class Daemon:
     def _left_to_its_owner(self) -> bool:
         """Reports whether another user's daemon has served us. Its return after an upgrade is worth the wait."""
         try:
-            return bool(self._address) and os.stat(str(self.home)).st_uid != os.geteuid()
+            return self._served and os.stat(str(self.home)).st_uid != os.geteuid()
         except OSError:
             return False
