@@ -22,6 +22,8 @@ os.environ.update(
     GLOO_SOCKET_IFNAME="lo",
     TF_CPP_MIN_LOG_LEVEL="2",
 )
+# A shell's background job ignores Ctrl-C, and so would every process that a test interrupts.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")
