@@ -76,7 +76,7 @@ def idle(members: list[Member], seconds: float) -> dict[str, Any]:
 
 
 def agree(members: list[Member], spec: dict[str, Any], ranks: int, job: str, auto: bool) -> float:
-    """Returns the seconds from the last rank's arrival until every rank has a batch. All arrive at once."""
+    """Returns the seconds from the last arrival until every worker has its number or, if that was given, a batch."""
     barrier = threading.Barrier(ranks, timeout=PATIENCE)
 
     def work(rank: int) -> tuple[float, float]:
@@ -87,7 +87,7 @@ def agree(members: list[Member], spec: dict[str, Any], ranks: int, job: str, aut
             len(loader)  # Lists the source, which is no part of the meeting.
             barrier.wait()
             arrived = time.monotonic()
-            loader.peek()
+            _ = loader.rank if auto else loader.peek()
             served = time.monotonic()
             barrier.wait()
             return arrived, served
@@ -132,8 +132,8 @@ def measure(folder: Path, daemons: int, ranks: int, idle_seconds: float, repeats
             "daemons": daemons,
             "ranks": ranks,
             "idle_member": idle(members, idle_seconds),
-            "agree_seconds": summary([agree(members, spec, ranks, f"given-{i}", False) for i in range(repeats)]),
-            "agree_auto_seconds": summary([agree(members, spec, ranks, f"auto-{i}", True) for i in range(repeats)]),
+            "batch_seconds": summary([agree(members, spec, ranks, f"given-{i}", False) for i in range(repeats)]),
+            "agree_seconds": summary([agree(members, spec, ranks, f"auto-{i}", True) for i in range(repeats)]),
             "restart_seconds": summary(recover(members[-1], spec, repeats)),
         }
 

@@ -52,15 +52,16 @@ def private_bytes(trial: Trial) -> int:
 def next_call(data: Data) -> None:
     for framework in "numpy", "torch":
         with warm_loader(data, {}, framework=framework) as (_, loader):
-            times = []
-            for _ in range(4):
-                batches = iter(loader)
-                for _ in range(len(loader)):
-                    time.sleep(0.02)  # A training step, during which the next batch gets ready.
+            batches = (batch for _ in range(100) for batch in loader)
+            times: tuple[list[float], list[float]] = [], []
+            for _ in range(100):
+                time.sleep(0.05)  # A training step, during which the next batches get ready.
+                for series in times:
                     began = time.thread_time()
                     next(batches)
-                    times.append((time.thread_time() - began) * 1e6)
-        print(f"next() with {framework}: median {statistics.median(times):.0f} µs of CPU")
+                    series.append((time.thread_time() - began) * 1e6)
+        first, second = (f"{statistics.median(series):.0f} µs" for series in times)
+        print(f"CPU time of next() with {framework}: {first} after a step, and {second} straight after another")
 
 
 def memory(data: Data) -> None:
