@@ -52,6 +52,7 @@ type Daemon struct {
 
 // Server answers from before its daemon is ready until after it has stopped, so that probes can tell.
 type Server struct {
+	pprof bool
 	// URL is where it listens.
 	URL string
 
@@ -70,12 +71,10 @@ func Listen(cfg Config, log *slog.Logger) (*Server, error) {
 	if err != nil {
 		return nil, fmt.Errorf("--http %s: %w", cfg.Addr, err)
 	}
-	s := &Server{URL: "http://" + listener.Addr().String(), log: log}
+	s := &Server{URL: "http://" + listener.Addr().String(), log: log, pprof: cfg.Pprof}
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /", s.route)
 	if cfg.Pprof {
-		runtime.SetMutexProfileFraction(10)
-		runtime.SetBlockProfileRate(int(100 * time.Microsecond))
 		mux.HandleFunc("GET /debug/pprof/", pprof.Index)
 		mux.HandleFunc("GET /debug/pprof/profile", pprof.Profile)
 		mux.HandleFunc("GET /debug/pprof/trace", pprof.Trace)
@@ -95,6 +94,10 @@ func Listen(cfg Config, log *slog.Logger) (*Server, error) {
 
 // Ready begins to report on d.
 func (s *Server) Ready(d Daemon) {
+	if s.pprof { // Not earlier, because a NATS server turns the block profile off as it starts.
+		runtime.SetMutexProfileFraction(10)
+		runtime.SetBlockProfileRate(int(100 * time.Microsecond))
+	}
 	whole := &memo[[]byte]{age: statusAge, load: func(ctx context.Context) []byte {
 		content, err := json.Marshal(d.Status(ctx))
 		if err != nil {
